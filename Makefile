@@ -30,10 +30,10 @@ in_tree = $(patsubst $(root)/%,%,$(sort $(wildcard $(root)/$(1))))
 
 MODULE_big = pg_contention
 PGFILEDESC = "pg_contention - lock waits and lock statistics"
-OBJS = $(patsubst %.c,%.o,$(call in_tree,extension/*.c))
+OBJS = $(patsubst %.c,%.o,$(call in_tree,extension/*.c) $(call in_tree,extension/*/*.c))
+PG_CPPFLAGS = -I$(root)/extension
 EXTENSION = extension/pg_contention
-DATA = $(call in_tree,extension/pg_contention--*--*.sql)
-DATA_built = pg_contention--1.0.sql
+DATA_built = pg_contention--1.0.sql pg_contention--1.0--1.1.sql
 EXTRA_CLEAN = extension/built-for test-output
 NO_INSTALLCHECK = 1
 
@@ -43,13 +43,17 @@ override with_llvm = no
 include $(PGXS)
 
 # Packaged PGXS tracks no headers, and none notices a change of server.
-$(OBJS): $(call in_tree,extension/*.h) extension/built-for
+$(OBJS): $(call in_tree,extension/*/*.h) extension/built-for
 
 extension/built-for: FORCE
-	@mkdir -p extension
+	@mkdir -p $(sort $(dir $(OBJS)))
 	@echo '$(pg_version) $(includedir_server)' | cmp -s - $@ || echo '$(pg_version) $(includedir_server)' >$@
 
-pg_contention--1.0.sql: $(call in_tree,extension/1.0/*.sql) extension/1.0
+# A script is its parts, joined in name order.  The folder changes when a part is removed.
+pg_contention--1.0.sql: $(call in_tree,extension/sql/1.0/*.sql) extension/sql/1.0
+	cat $(filter %.sql,$^) >$@
+
+pg_contention--1.0--1.1.sql: $(call in_tree,extension/sql/1.1/*.sql) extension/sql/1.1
 	cat $(filter %.sql,$^) >$@
 
 installcheck:

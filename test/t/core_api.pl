@@ -19,8 +19,8 @@ sub interface
 my ($include) = run_command([ 'pg_config', '--includedir-server' ]);
 
 is_deeply(
-	interface("$FindBin::RealBin/../../extension/core_api.h"),
+	interface("$FindBin::RealBin/../../extension/compat/core_api.h"),
 	interface("$include/storage/lockstats_api.h"),
-	'extension/core_api.h repeats storage/lockstats_api.h');
+	'extension/compat/core_api.h repeats storage/lockstats_api.h');
 
 done_testing();

@@ -24,7 +24,7 @@ pgindent() {
 	env -C "$SCRATCH/style" perl "$folder/pgindent" --indent="$WORK/pg_bsd_indent" --typedefs="$folder/typedefs.list" "$@"
 }
 
-our_c_files() { printf '%s\n' "$ROOT"/{extension,test/modules/*}/*.[ch]; }
+our_c_files() { printf '%s\n' "$ROOT"/{extension,extension/*,test/modules/*}/*.[ch] | grep -vF '*'; }
 
 # Our type names, read from the sources so that nobody keeps a list.
 our_typedefs() {

@@ -143,7 +143,7 @@ forget_pg_environment() {
 # copy_checkout FOLDER: copy our sources, without build products, to FOLDER.
 copy_checkout() {
 	mkdir -p "$1"
-	tar -C "$ROOT" --anchored --exclude=./{.git,postgresql,install,dist,test-output,bench-results,pg_contention--1.0.sql} \
+	tar -C "$ROOT" --anchored --exclude=./{.git,postgresql,install,dist,test-output,bench-results,'pg_contention--*.sql'} \
 		--no-anchored --exclude={'*.o','*.so',.deps,built-for,__pycache__,.mypy_cache} \
 		--warning=no-file-changed -cf - . | tar -C "$1" --no-same-owner -xf - || ((PIPESTATUS[0] == 1 && PIPESTATUS[1] == 0))
 	chmod -R a+rX "$1"

@@ -1,0 +1,33 @@
+/*-------------------------------------------------------------------------
+ *
+ * core_api.c
+ *	  Finding the interface of a patched server.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "compat/core_api.h"
+#include "fmgr.h"
+
+const LockStatsInterface *pgc_core = NULL;
+
+/*
+ * The server's interface, or NULL if it has none that we understand.  Works
+ * from _PG_init() on, preloaded or not.  This is a hash lookup: keep the result.
+ */
+const LockStatsInterface *
+pgc_find_core_interface(void)
+{
+	const LockStatsInterface *core = *find_rendezvous_variable(LOCKSTATS_RENDEZVOUS);
+
+	if (core == NULL || core->version == LOCKSTATS_VERSION)
+		return core;
+
+	ereport(LOG,
+			(errmsg("pg_contention cannot use this server's lock statistics, and treats it as a stock server"),
+			 errdetail("The server has interface version %d, and the extension needs version %d.",
+					   core->version, LOCKSTATS_VERSION),
+			 errhint("Apply the whole series, from the same release as the extension.")));
+	return NULL;
+}

@@ -1,0 +1,228 @@
+/*-------------------------------------------------------------------------
+ *
+ * core_api.h
+ *	  The interface that a patched server offers to this extension.
+ *
+ * One binary serves stock and patched servers, so it can neither include the
+ * patched server's storage/lockstats_api.h nor link to its symbols.  This
+ * file repeats that header's declarations; test/t/core_api.pl compares them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef PGC_CORE_API_H
+#define PGC_CORE_API_H
+
+#include "datatype/timestamp.h"
+#include "storage/itemptr.h"
+#include "storage/lock.h"
+
+/* BEGIN INTERFACE */
+
+/* The rendezvous variable that points to the LockStatsInterface */
+#define LOCKSTATS_RENDEZVOUS	"lockstats_interface"
+
+/* Raised by any change to the declarations below */
+#define LOCKSTATS_VERSION		2
+
+/* Histogram bucket b counts waits of (2^(b-1), 2^b] us; the last, all longer */
+#define LOCKSTATS_BUCKETS		32
+
+#define LOCKWAIT_MAX_BLOCKERS	16
+#define LOCKWAIT_OPERATION_LEN	24
+#define LOCKWAIT_GID_LEN		200
+
+/* The counters that every process keeps */
+#define LOCKSTATS_COUNTERS(X) \
+	X(lock_waits)			/* finished heavyweight waits */ \
+	X(lock_wait_us) \
+	X(lwlock_waits)			/* sleeps on an LWLock */ \
+	X(lwlock_wait_us) \
+	X(fastpath_grants)		/* weak locks taken by the fast path */ \
+	X(fastpath_overflows)	/* ... refused for want of a slot */ \
+	X(fastpath_conflicts)	/* ... refused because of a strong lock */ \
+	X(fastpath_transfers)	/* locks that it moved to the main table */ \
+	X(vxid_materialized)	/* vxid locks that it moved there */ \
+	X(sinval_sent)			/* invalidation messages */ \
+	X(sinval_received) \
+	X(sinval_resets)			/* times that it lost all its caches */
+
+typedef struct LockStatsCounters
+{
+#define LOCKSTATS_FIELD(name) uint64 name;
+	LOCKSTATS_COUNTERS(LOCKSTATS_FIELD)
+#undef LOCKSTATS_FIELD
+} LockStatsCounters;
+
+/*
+ * This process's running totals, which no reset touches.  Subtract two copies
+ * to charge a statement.  "changes" moves whenever another field does.
+ */
+typedef struct LockStatsUsage
+{
+	uint64		changes;
+	uint64		lwlock_waits;
+	uint64		lwlock_wait_us;
+	uint64		spin_delays;
+	uint64		fastpath_overflows;
+} LockStatsUsage;
+
+typedef struct LockStatsProcessRow
+{
+	int			pid;			/* 0: all processes that have exited */
+	int			procno;			/* index in ProcGlobal->allProcs, or -1 */
+	int			backend_type;	/* a BackendType */
+	Oid			userid;			/* session's login role, or InvalidOid */
+	LockStatsCounters counters;
+} LockStatsProcessRow;
+
+typedef struct LockStatsSpinRow
+{
+	int			pid;			/* 0: the shared estimate, and server totals */
+	int			procno;
+	int			backend_type;
+	Oid			userid;
+	int			spins_per_delay;
+	uint64		collisions;		/* since the process or server started */
+	uint64		delays;
+} LockStatsSpinRow;
+
+/* Unique by name and instance */
+typedef struct LockStatsLWLockRow
+{
+	char		name[NAMEDATALEN];
+	int			instance;		/* partition number, or -1 */
+	uint64		shared_acquires;	/* calls of LWLockAcquire() */
+	uint64		exclusive_acquires;
+	uint64		waits;
+	uint64		wait_us;
+	uint64		max_wait_us;
+	uint64		spin_delays;	/* sleeps on the wait list's spinlock */
+	uint64		histogram[LOCKSTATS_BUCKETS];	/* adds up to waits */
+} LockStatsLWLockRow;
+
+/* Unique by file, line and function.  Line 0: sites that found no room. */
+typedef struct LockStatsSpinSiteRow
+{
+	char		file[NAMEDATALEN];	/* without its directory */
+	char		function[NAMEDATALEN];
+	int			line;
+	uint64		collisions;
+	uint64		spins;
+	uint64		delays;
+	uint64		delay_us;
+	uint64		histogram[LOCKSTATS_BUCKETS];	/* adds up to delays */
+} LockStatsSpinSiteRow;
+
+typedef enum LockWaitOutcome
+{
+	LOCKWAIT_WAITING,			/* not over yet */
+	LOCKWAIT_GRANTED,
+	LOCKWAIT_LOCK_TIMEOUT,
+	LOCKWAIT_STATEMENT_TIMEOUT,
+	LOCKWAIT_DEADLOCK,
+	LOCKWAIT_CANCELLED,			/* by request, or by any other error */
+	LOCKWAIT_TERMINATED,		/* includes transaction_timeout */
+	LOCKWAIT_RECOVERY_CONFLICT,
+	LOCKWAIT_NOWAIT,			/* did not wait, and will raise an error */
+	LOCKWAIT_SKIPPED,			/* did not wait: SKIP LOCKED, or a try-lock */
+} LockWaitOutcome;
+
+/*
+ * What a wait is about.  Unknown fields are zero.  The names are those in the
+ * waiter's caches, in its database's encoding.
+ *
+ * operation is update, delete, lock, lock_updated, fetch_updated,
+ * insert_index, check_unique, check_exclusion, wait_for_lockers,
+ * wait_for_snapshots, or empty.
+ */
+typedef struct LockWaitTarget
+{
+	Oid			dbid;			/* InvalidOid for a shared catalog */
+	Oid			relid;			/* the table, even if the lock is on an xid */
+	Oid			indexid;		/* the index of a unique or exclusion check */
+	ItemPointerData ctid;		/* the contended row, if valid */
+	char		operation[LOCKWAIT_OPERATION_LEN];
+	char		nspname[NAMEDATALEN];
+	char		relname[NAMEDATALEN];
+} LockWaitTarget;
+
+typedef struct LockWaitBlocker
+{
+	int			pid;			/* group leader's; 0 if a prepared transaction */
+	int			procno;			/* index in ProcGlobal->allProcs */
+	TransactionId xid;			/* top-level, if it has one */
+	Oid			userid;
+	LOCKMODE	mode;			/* strongest conflicting mode */
+	bool		holds;			/* else it is queued ahead */
+	uint8		status_flags;	/* PGPROC's statusFlags */
+} LockWaitBlocker;
+
+/*
+ * One heavyweight wait, or failed attempt.  The blockers are those at its
+ * start: each lock group that held a conflicting mode, then the nearest
+ * conflicting waiter ahead.
+ */
+typedef struct LockWaitEvent
+{
+	LOCKTAG		tag;
+	LOCKMODE	mode;
+	LockWaitOutcome outcome;
+	TimestampTz start;			/* 0 for LOCKWAIT_SKIPPED */
+	uint64		wait_us;		/* set at the end; 0 if it never slept */
+	LockWaitTarget target;
+	int			nblockers;		/* at most LOCKWAIT_MAX_BLOCKERS are listed */
+	LockWaitBlocker blockers[LOCKWAIT_MAX_BLOCKERS];
+	char		blocker_gid[LOCKWAIT_GID_LEN];	/* if blockers[0] is prepared */
+	int			root_pid;		/* end of the chain of first blockers; 0 if
+								 * that is prepared, or there is a cycle */
+} LockWaitEvent;
+
+/*
+ * Runs in the waiter with interrupts held and no lock manager LWLock.  It may
+ * take LWLocks.  It must not raise an error, take a heavyweight lock, read a
+ * catalog or touch the latch, and should not allocate.
+ */
+typedef void (*LockWaitHook) (const LockWaitEvent *event);
+
+typedef struct LockStatsInterface
+{
+	int			version;		/* use nothing else unless this matches */
+	const char *patches;		/* names, separated by commas */
+
+	/*
+	 * Hook variables; save the old value and call it.  Every event gets one
+	 * call of each, start first, while the blockers are still there to be
+	 * looked at.  If it never sleeps (NOWAIT, a deadlock found at once) the
+	 * two calls are back to back.  But LOCKWAIT_SKIPPED, which can come once
+	 * a row, gets only the end call, with no blockers and no names.
+	 */
+	LockWaitHook *wait_start_hook;
+	LockWaitHook *wait_end_hook;
+
+	const LockStatsUsage *usage;
+
+	/* What is that process's wait for that lock about?  False if it's over. */
+	bool		(*wait_target) (int procno, const LOCKTAG *tag,
+								LockWaitTarget *target);
+
+	/*
+	 * Snapshots: each returns a palloc'd array, and its length in *nrows.
+	 * They take no LWLock.  LWLocks and sites with no counts are left out.
+	 */
+	LockStatsProcessRow *(*processes) (int *nrows);
+	LockStatsSpinRow *(*spins_per_delay) (int *nrows);
+	LockStatsLWLockRow *(*lwlocks) (int *nrows);
+	LockStatsSpinSiteRow *(*spin_sites) (int *nrows);
+
+	/* Start processes(), lwlocks() and spin_sites() from zero again */
+	void		(*reset) (void);
+} LockStatsInterface;
+
+/* END INTERFACE */
+
+/* The patched server's interface; NULL on a stock server.  Set at load time. */
+extern const LockStatsInterface *pgc_core;
+
+extern const LockStatsInterface *pgc_find_core_interface(void);
+
+#endif							/* PGC_CORE_API_H */

@@ -1,0 +1,137 @@
+/*-------------------------------------------------------------------------
+ *
+ * wait_record.c
+ *	  Making the record of a wait, from a process's state or from core's event.
+ *
+ * A record is made when its wait begins, because by the end the blocker has
+ * usually gone.  This code runs inside the lock manager.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "inspect/wait_record.h"
+
+StaticAssertDecl(PGC_HISTORY_BLOCKERS <= LOCKWAIT_MAX_BLOCKERS,
+				 "core lists fewer blockers than the history keeps");
+
+static void
+begin_record(PgcWaitRecord *record, const PGPROC *waiter, TimestampTz start)
+{
+	memset(record, 0, sizeof(PgcWaitRecord));
+	record->wait.wait_start = start;
+	record->name.horizon = ReadNextFullTransactionId();
+	pgc_session_read(pgc_proc_ref(waiter), &record->wait.waiter,
+					 record->query, sizeof(record->query));
+}
+
+/* There are "count" blockers, of which the array has as many as we keep. */
+static void
+add_blockers(PgcWaitRecord *record, const PgcBlocker *blockers, int count)
+{
+	record->nblockers = count;
+	if (count <= 0)
+		return;
+
+	for (int i = 0; i < Min(count, PGC_HISTORY_BLOCKERS); i++)
+		record->blocker_pids[i] = blockers[i].ref.pid;
+	record->wait.blocker_mode = blockers[0].mode;
+	record->wait.blocker_holds = blockers[0].holds;
+	pgc_session_read(blockers[0].ref, &record->wait.blocker,
+					 record->blocker_query, sizeof(record->blocker_query));
+	record->wait.root_pid = pgc_root_pid(blockers[0].ref);
+}
+
+bool
+pgc_describe_current_wait(PgcWaitRecord *record, PGPROC *proc)
+{
+	volatile PGPROC *waiter = proc;
+	TimestampTz start = (TimestampTz) pg_atomic_read_u64(&proc->waitStart);
+	PgcBlocker	blockers[PGC_HISTORY_BLOCKERS];
+	int			count;
+	LOCK	   *lock;
+
+	/*
+	 * Without knowing the lock we cannot take its partition lock, so copy the
+	 * request first and check at the end that the wait is still the same. A
+	 * stale pointer is harmless: it points to some other LOCK.
+	 */
+	pg_read_barrier();
+	lock = waiter->waitLock;
+	if (start == 0 || lock == NULL)
+		return false;
+
+	begin_record(record, proc, start);
+	pgc_target_init(&record->wait.target, &lock->tag, waiter->waitLockMode);
+	pgc_target_add_tuple(&record->wait.target, proc, false);
+	pgc_target_add_context(&record->wait.target, pgc_procno(proc), &record->wait.waiter);
+	count = pgc_blockers(proc, blockers, lengthof(blockers));
+
+	/*
+	 * With the barrier above, keeps the copying between two looks at
+	 * waitStart.
+	 */
+	pg_read_barrier();
+	if (waiter->waitLock != lock || (TimestampTz) pg_atomic_read_u64(&proc->waitStart) != start)
+		return false;
+
+	add_blockers(record, blockers, count);
+	return true;
+}
+
+void
+pgc_target_of_event(PgcTarget *target, const LockWaitEvent *event)
+{
+	pgc_target_init(target, &event->tag, event->mode);
+	strlcpy(target->operation, event->target.operation, sizeof(target->operation));
+	if (!OidIsValid(event->target.relid))
+		return;
+
+	target->is_private = !OidIsValid(target->relid);
+	target->dbid = event->target.dbid;
+	target->relid = event->target.relid;
+	if (ItemPointerIsValid(&event->target.ctid))
+		target->ctid = event->target.ctid;
+}
+
+/* As pgc_blockers(), for this process's own event */
+static int
+blockers_of_event(const LockWaitEvent *event, PgcBlocker *blockers)
+{
+	/*
+	 * Core lists holders in no useful order.  On a busy table the first is
+	 * likely a passing reader, so look for the oldest while we are queued.
+	 */
+	if (event->nblockers > 1 && event->blockers[1].holds)
+	{
+		int			count = pgc_blockers(MyProc, blockers, PGC_HISTORY_BLOCKERS);
+
+		if (count > 0)
+			return count;
+	}
+
+	for (int i = 0; i < Min(event->nblockers, PGC_HISTORY_BLOCKERS); i++)
+	{
+		const LockWaitBlocker *listed = &event->blockers[i];
+
+		blockers[i].ref.procno = listed->procno;
+		blockers[i].ref.pid = listed->pid;
+		blockers[i].ref.prepared_xid = listed->pid == 0 ? listed->xid : InvalidTransactionId;
+		blockers[i].mode = listed->mode;
+		blockers[i].holds = listed->holds;
+	}
+	return event->nblockers;
+}
+
+void
+pgc_describe_event(PgcWaitRecord *record, const LockWaitEvent *event)
+{
+	PgcBlocker	blockers[PGC_HISTORY_BLOCKERS];
+	int			count = blockers_of_event(event, blockers);
+
+	begin_record(record, MyProc, event->start);
+	pgc_target_of_event(&record->wait.target, event);
+	strlcpy(record->name.nspname, event->target.nspname, NAMEDATALEN);
+	strlcpy(record->name.relname, event->target.relname, NAMEDATALEN);
+	add_blockers(record, blockers, count);
+}

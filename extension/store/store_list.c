@@ -1,0 +1,101 @@
+/*-------------------------------------------------------------------------
+ *
+ * store_list.c
+ *	  The list of stores, and operations on all of them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "store/counter_table.h"
+#include "store/lock_histogram.h"
+#include "store/sampled_totals.h"
+#include "store/store_list.h"
+#include "store/wait_history.h"
+#include "utils/timestamp.h"
+
+#define TRANCHE_NAME "pg_contention"
+
+static const PgcStore *const stores[] = {
+	&pgc_counter_store,
+	&pgc_history_store,
+	&pgc_histogram_store,
+	&pgc_sampled_store,
+};
+
+typedef struct StoresShared
+{
+	LWLockPadded *locks;		/* those of each store, in the list's order */
+	pg_atomic_uint64 reset_time;	/* a TimestampTz */
+} StoresShared;
+
+static StoresShared *shared;	/* NULL unless preloaded */
+
+/* For shmem_request_hook */
+void
+pgc_stores_request(void)
+{
+	int			nlocks = 0;
+
+	RequestAddinShmemSpace(sizeof(StoresShared));
+	for (size_t i = 0; i < lengthof(stores); i++)
+	{
+		RequestAddinShmemSpace(CACHELINEALIGN(stores[i]->size()));
+		nlocks += stores[i]->nlocks;
+	}
+	RequestAddinShmemSpace(pgc_counters_hash_size());
+	RequestNamedLWLockTranche(TRANCHE_NAME, nlocks);
+}
+
+/* For shmem_startup_hook */
+void
+pgc_stores_init(void)
+{
+	LWLockPadded *locks;
+	bool		found;
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = ShmemInitStruct("pg_contention", sizeof(StoresShared), &found);
+	if (!found)
+	{
+		shared->locks = GetNamedLWLockTranche(TRANCHE_NAME);
+		pg_atomic_init_u64(&shared->reset_time, GetCurrentTimestamp());
+	}
+
+	locks = shared->locks;
+	for (size_t i = 0; i < lengthof(stores); i++)
+	{
+		void	   *memory = ShmemInitStruct(stores[i]->name, stores[i]->size(), &found);
+
+		stores[i]->init(memory, locks, found);
+		locks += stores[i]->nlocks;
+	}
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+pgc_stores_reset(void)
+{
+	/* Set the time first, so that no count that survives is older than it. */
+	pg_atomic_write_u64(&shared->reset_time, GetCurrentTimestamp());
+
+	for (size_t i = 0; i < lengthof(stores); i++)
+	{
+		if (stores[i]->reset != NULL)
+			stores[i]->reset();
+	}
+}
+
+bool
+pgc_stores_exist(void)
+{
+	return shared != NULL;
+}
+
+TimestampTz
+pgc_stores_reset_time(void)
+{
+	return (TimestampTz) pg_atomic_read_u64(&shared->reset_time);
+}

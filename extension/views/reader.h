@@ -1,0 +1,44 @@
+/*-------------------------------------------------------------------------
+ *
+ * reader.h
+ *	  Turning ids and raw bytes into what the calling role may see.
+ *
+ * For SQL-callable functions only.  No lookup waits for a lock or uses
+ * search_path; whatever cannot be had at once is NULL.  Results are palloc'd
+ * and valid in this database's encoding.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef PGC_READER_H
+#define PGC_READER_H
+
+#include "access/transam.h"
+
+typedef struct PgcReader PgcReader;
+
+/* Catalog locks are kept between these two calls.  Errors need no cleanup. */
+extern PgcReader *pgc_reader_begin(void);
+extern void pgc_reader_end(PgcReader *reader);
+
+/* Would pg_stat_activity show the caller the details of this role's sessions? */
+extern bool pgc_may_see(const PgcReader *reader, Oid userid);
+extern bool pgc_may_see_all(const PgcReader *reader);
+
+extern char *pgc_role_name(PgcReader *reader, Oid userid, TransactionId horizon);
+extern char *pgc_database_name(PgcReader *reader, Oid dbid, TransactionId horizon);
+extern char *pgc_schema_name(PgcReader *reader, Oid nspid, TransactionId horizon);
+
+/* -1 if unknown */
+extern int	pgc_database_encoding(PgcReader *reader, Oid dbid);
+
+/* The built-in function that converts to our encoding, or InvalidOid */
+extern Oid	pgc_conversion_from(PgcReader *reader, int encoding);
+
+/*
+ * The quoted, qualified name of a relation; NULL if it is in another database.
+ * For a past wait, pass the next XID of that time as "horizon": catalog rows
+ * written since are not trusted.  For the present, pass InvalidTransactionId.
+ */
+extern char *pgc_relation_name(PgcReader *reader, Oid dbid, Oid relid, TransactionId horizon);
+
+#endif							/* PGC_READER_H */
