@@ -92,6 +92,9 @@ typedef struct PgcSampledSession
 	/* If it is a blocker: the statement that took the lock in the way */
 	int64		lock_queryid;
 	const char *lock_query;
+
+	/* If it is a root: since when it has been seen to be one */
+	TimestampTz blocking_since;
 } PgcSampledSession;
 
 /* These numbers are written to files: add new ones at the end. */
@@ -99,7 +102,7 @@ typedef enum PgcNoteKind
 {
 	/* "who" was the victim, on "object"; detail is the other's statement */
 	PGC_NOTE_DEADLOCK = 1,
-	/* a statement failed because the lock table was full */
+	/* a statement failed for want of the setting in "subject" */
 	PGC_NOTE_LOCK_TABLE_FULL = 2,
 	/* "count" locks are held, fast path included, and "total" would fit */
 	PGC_NOTE_LOCK_TABLE_LOAD = 3,
@@ -119,6 +122,8 @@ typedef enum PgcNoteKind
 	PGC_NOTE_OLDEST_TRANSACTION = 10,
 	/* replay cancelled a statement; "subject" says over what */
 	PGC_NOTE_RECOVERY_CONFLICT = 11,
+	/* "count" of "total" waiters for LockManager had a full fast path */
+	PGC_NOTE_FAST_PATH_FULL = 12,
 } PgcNoteKind;
 
 /*
