@@ -60,6 +60,7 @@ typedef struct PgcSampledSession
 	const char *client_addr;
 	const char *backend_type;	/* as in pg_stat_activity */
 	const char *kind;			/* as in lock_waits.blocker_kind */
+	bool		is_backup;		/* see pgc_is_backup() */
 	const char *gid;			/* of a prepared transaction */
 	const char *state;			/* as in pg_stat_activity */
 	const char *wait_event_type;	/* both NULL while it is on a CPU */
