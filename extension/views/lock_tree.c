@@ -162,7 +162,7 @@ find_advisory_holders(const PgcGraph *graph)
 static void
 append_clipped(StringInfo out, const char *text, int width)
 {
-	int			encoding = GetDatabaseEncoding();
+	int			encoding = pgc_text_encoding();
 	int			before_dots = out->len;
 	int			used = 0;
 	bool		gap = false;

@@ -32,7 +32,7 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 #include "views/reader.h"
-#include "views/text_encoding.h"
+#include "views/valid_text.h"
 
 typedef enum Need
 {
@@ -207,11 +207,11 @@ pgc_database_encoding(PgcReader *reader, Oid dbid)
 }
 
 Oid
-pgc_conversion_from(PgcReader *reader, int encoding)
+pgc_conversion(PgcReader *reader, int from, int to)
 {
 	if (!can_read(reader, NEED_CONVERSIONS))
 		return InvalidOid;
-	return FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, GetDatabaseEncoding());
+	return FindDefaultConversion(PG_CATALOG_NAMESPACE, from, to);
 }
 
 char *

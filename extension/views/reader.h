@@ -31,8 +31,8 @@ extern char *pgc_schema_name(PgcReader *reader, Oid nspid, TransactionId horizon
 /* -1 if unknown */
 extern int	pgc_database_encoding(PgcReader *reader, Oid dbid);
 
-/* The built-in function that converts to our encoding, or InvalidOid */
-extern Oid	pgc_conversion_from(PgcReader *reader, int encoding);
+/* The built-in function that converts between two encodings, or InvalidOid */
+extern Oid	pgc_conversion(PgcReader *reader, int from, int to);
 
 /*
  * The quoted, qualified name of a relation; NULL if it is in another database.

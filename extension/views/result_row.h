@@ -11,6 +11,7 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
+#include "views/client_text.h"
 
 #define PGC_ROW_MAX_COLUMNS 64
 
@@ -54,13 +55,13 @@ pgc_row_add(PgcRow *row, Datum value, bool known)
 static inline void
 pgc_row_text(PgcRow *row, const char *value)
 {
-	pgc_row_add(row, value ? CStringGetTextDatum(value) : (Datum) 0, value != NULL);
+	pgc_row_add(row, value ? CStringGetTextDatum(pgc_client_text(value)) : (Datum) 0, value != NULL);
 }
 
 static inline void
 pgc_row_name(PgcRow *row, const char *value)
 {
-	pgc_row_add(row, value ? DirectFunctionCall1(namein, CStringGetDatum(value)) : (Datum) 0, value != NULL);
+	pgc_row_add(row, value ? DirectFunctionCall1(namein, CStringGetDatum(pgc_client_text(value))) : (Datum) 0, value != NULL);
 }
 
 static inline void

@@ -13,20 +13,46 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
 #include "views/result_row.h"
+#include "views/text_encoding.h"
 
 #define PGSS_NAME		"pg_stat_statements"
 #define PGSS_SETTING	"pg_stat_statements.max"
+
+/* The columns that we pass on, in the order of our result */
+enum
+{
+	USERID, DBID, TOPLEVEL, QUERYID, QUERY, CALLS, TOTAL_EXEC_TIME, NUM_COLUMNS
+};
+
+static const struct
+{
+	const char *name;
+	Oid			type;
+}			columns[NUM_COLUMNS] =
+{
+	[USERID] = {"userid", OIDOID},
+	[DBID] = {"dbid", OIDOID},
+	[TOPLEVEL] = {"toplevel", BOOLOID},
+	[QUERYID] = {"queryid", INT8OID},
+	[QUERY] = {"query", TEXTOID},
+	[CALLS] = {"calls", INT8OID},
+	[TOTAL_EXEC_TIME] = {"total_exec_time", FLOAT8OID},
+};
 
 PG_FUNCTION_INFO_V1(pgc_statement_texts);
 
@@ -59,96 +85,135 @@ pgss_schema(void)
 	return schema;
 }
 
-/* The qualified name of its view and function, or NULL if we cannot use them. */
-static char *
-pgss_name(void)
+/* The function behind its view, or InvalidOid unless the caller may read that. */
+static Oid
+pgss_function(void)
 {
 	Oid			schema = pgss_is_preloaded() ? pgss_schema() : InvalidOid;
 	Oid			view = OidIsValid(schema) ? get_relname_relid(PGSS_NAME, schema) : InvalidOid;
+	Oid			argument = BOOLOID;
+	Oid			function;
 
-	/* After pg_upgrade, the view can be a version from before "toplevel". */
-	if (!OidIsValid(view) || get_attnum(view, "toplevel") == InvalidAttrNumber)
-		return NULL;
-	if (pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+	if (!OidIsValid(view))
+		return InvalidOid;
+	function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(PGSS_NAME),
+							   PointerGetDatum(buildoidvector(&argument, 1)), ObjectIdGetDatum(schema));
+
+	if (!OidIsValid(function) ||
+		pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
 		!DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(schema),
-										  CStringGetTextDatum("USAGE"))))
-		return NULL;
-	return quote_qualified_identifier(get_namespace_name(schema), PGSS_NAME);
-}
-
-/* Leaves the rows in SPI_tuptable. */
-static void
-select_from(const char *source)
-{
-	char	   *sql = psprintf("SELECT userid::pg_catalog.oid, dbid::pg_catalog.oid,"
-							   " toplevel::pg_catalog.bool, queryid::pg_catalog.int8,"
-							   " query::pg_catalog.text, calls::pg_catalog.int8,"
-							   " total_exec_time::pg_catalog.float8 FROM %s", source);
-
-	if (SPI_execute(sql, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not read %s", source);
+										  CStringGetTextDatum("USAGE"))) ||
+		!DatumGetBool(DirectFunctionCall2(has_function_privilege_id, ObjectIdGetDatum(function),
+										  CStringGetTextDatum("EXECUTE"))))
+		return InvalidOid;
+	return function;
 }
 
 /*
- * The view fails as a whole if one text, from any database, cannot be put in
- * this database's encoding.  Returns false in that case.
+ * Call that function, and get each text in the encoding of its own database.
+ *
+ * Left to itself, it converts the texts to this database's encoding, and fails
+ * as a whole on the first that does not fit.  Catching that error would need a
+ * subtransaction, in which a standby answers a recovery conflict by ending the
+ * session.  Nothing is converted for an SQL_ASCII database, so we pose as one
+ * for the length of the call.  The function is C, and runs no SQL meanwhile.
  */
-static bool
-try_select_from(const char *source)
+static void
+call_without_conversion(Oid function, ReturnSetInfo *result)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool selected = false;
+	LOCAL_FCINFO(call, 1);
+	int			encoding = GetDatabaseEncoding();
+	FmgrInfo	flinfo;
 
-	BeginInternalSubTransaction(NULL);
+	fmgr_info(function, &flinfo);
+	InitFunctionCallInfoData(*call, &flinfo, 1, InvalidOid, NULL, (Node *) result);
+	call->args[0].value = BoolGetDatum(true);	/* showtext */
+	call->args[0].isnull = false;
+
+	SetDatabaseEncoding(PG_SQL_ASCII);
 	PG_TRY();
 	{
-		select_from(source);
-		ReleaseCurrentSubTransaction();
-		selected = true;
+		(void) FunctionCallInvoke(call);
 	}
-	PG_CATCH();
+	PG_FINALLY();
 	{
-		ErrorData  *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-
-		/* "Undefined function" is how a missing conversion is reported. */
-		if (error->sqlerrcode != ERRCODE_CHARACTER_NOT_IN_REPERTOIRE &&
-			error->sqlerrcode != ERRCODE_UNTRANSLATABLE_CHARACTER &&
-			error->sqlerrcode != ERRCODE_UNDEFINED_FUNCTION)
-			ReThrowError(error);
+		SetDatabaseEncoding(encoding);
 	}
 	PG_END_TRY();
+}
 
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return selected;
+/* Returns false if one is missing, as in an old version left by pg_upgrade. */
+static bool
+find_columns(TupleDesc desc, int *attnums)
+{
+	for (int i = 0; i < NUM_COLUMNS; i++)
+	{
+		attnums[i] = SPI_fnumber(desc, columns[i].name);
+		if (attnums[i] <= 0 || SPI_gettypeid(desc, attnums[i]) != columns[i].type)
+			return false;
+	}
+	return true;
+}
+
+static void
+emit_statement(PgcRow *row, PgcReader *reader, TupleTableSlot *slot, const int *attnums)
+{
+	for (int i = 0; i < NUM_COLUMNS; i++)
+	{
+		bool		isnull;
+		Datum		value = slot_getattr(slot, attnums[i], &isnull);
+
+		if (i == QUERY && !isnull)
+			pgc_row_text(row, pgc_text(reader, TextDatumGetCString(value), DatumGetObjectId(row->values[DBID])));
+		else
+			pgc_row_add(row, value, !isnull);
+	}
+	pgc_row_emit(row);
+}
+
+static void
+emit_statements(PgcRow *row, const ReturnSetInfo *statements)
+{
+	int			attnums[NUM_COLUMNS];
+	TupleTableSlot *slot;
+	PgcReader  *reader;
+
+	if (!find_columns(statements->setDesc, attnums))
+		return;
+
+	reader = pgc_reader_begin();
+	slot = MakeSingleTupleTableSlot(statements->setDesc, &TTSOpsMinimalTuple);
+	while (tuplestore_gettupleslot(statements->setResult, true, false, slot))
+	{
+		MemoryContext outer = MemoryContextSwitchTo(statements->econtext->ecxt_per_tuple_memory);
+
+		CHECK_FOR_INTERRUPTS();
+		emit_statement(row, reader, slot, attnums);
+		MemoryContextSwitchTo(outer);
+		ResetExprContext(statements->econtext);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	pgc_reader_end(reader);
 }
 
 Datum
 pgc_statement_texts(PG_FUNCTION_ARGS)
 {
-	const char *name = pgss_name();
+	ReturnSetInfo statements = {.type = T_ReturnSetInfo,.allowedModes = SFRM_Materialize};
+	Oid			function = pgss_function();
 	PgcRow		row;
 
 	pgc_row_init(&row, fcinfo, "oid oid bool int8 text int8 float8");
-	if (name == NULL)
+	if (!OidIsValid(function))
 		return (Datum) 0;
 
-	SPI_connect();
-	if (!try_select_from(name))
-		select_from(psprintf("%s(showtext => false)", name));
-
-	for (uint64 i = 0; i < SPI_processed; i++)
+	statements.econtext = CreateStandaloneExprContext();
+	call_without_conversion(function, &statements);
+	if (statements.setResult != NULL)
 	{
-		heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, row.values, row.nulls);
-		row.ncolumns = SPI_tuptable->tupdesc->natts;
-		pgc_row_emit(&row);
+		emit_statements(&row, &statements);
+		tuplestore_end(statements.setResult);
 	}
-	SPI_finish();
+	FreeExprContext(statements.econtext, true);
 	return (Datum) 0;
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * text_encoding.h
- *	  Making text from any database valid in this one's encoding.
+ *	  Making text from any database valid in this one.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,15 +9,13 @@
 #define PGC_TEXT_ENCODING_H
 
 #include "views/reader.h"
+#include "views/valid_text.h"
 
 /*
- * Convert text that was written in database "dbid".  What cannot be converted
- * becomes '?', and a character cut short at the end is dropped.  NULL and ""
- * give NULL.
+ * Convert text that was written in database "dbid" to pgc_text_encoding().
+ * What cannot be converted becomes '?', and a character cut short at the end
+ * is dropped.  NULL and "" give NULL.
  */
 extern char *pgc_text(PgcReader *reader, const char *raw, Oid dbid);
-
-/* The same for text of no known encoding, such as a name in a shared catalog. */
-extern char *pgc_valid_text(const char *raw);
 
 #endif							/* PGC_TEXT_ENCODING_H */

@@ -28,12 +28,6 @@ put_time(PgcRow *row, TimestampTz time)
 	pgc_row_add(row, TimestampTzGetDatum(time), time != 0);
 }
 
-static void
-put_name(PgcRow *row, const char *name)
-{
-	pgc_row_add(row, name ? DirectFunctionCall1(namein, CStringGetDatum(name)) : (Datum) 0, name != NULL);
-}
-
 static const char *
 mode_name(const PgcTarget *target, LOCKMODE mode)
 {
@@ -51,10 +45,10 @@ put_waiter(PgcRow *row, PgcReader *reader, const PgcWait *wait, const char *quer
 	put_pid(row, waiter->pid);
 	put_pid(row, visible ? waiter->leader_pid : 0);
 	pgc_row_oid(row, waiter->userid);
-	put_name(row, pgc_role_name(reader, waiter->userid, InvalidTransactionId));
+	pgc_row_name(row, pgc_role_name(reader, waiter->userid, InvalidTransactionId));
 	pgc_row_text(row, waiter->kind == PGC_KIND_UNKNOWN ? NULL : pgc_valid_text(waiter->application_name));
 	pgc_row_oid(row, dbid);
-	put_name(row, pgc_database_name(reader, dbid, InvalidTransactionId));
+	pgc_row_name(row, pgc_database_name(reader, dbid, InvalidTransactionId));
 	pgc_row_add(row, Int64GetDatum(waiter->queryid), visible && waiter->queryid != 0);
 	pgc_row_text(row, visible ? pgc_text(reader, query, waiter->dbid) : NULL);
 }

@@ -65,6 +65,25 @@ SKIP:
 		'recovery_conflict', 'and the history says so');
 }
 
+# In a subtransaction, a recovery conflict would end the reader's session.
+$db->query('ALTER SYSTEM SET max_standby_streaming_delay = 0; SELECT pg_reload_conf()');
+$db->query(join ';', map { 'SELECT ' . join ',', (1) x $_ } 1 .. 300);
+my @endings;
+for (1 .. 5)
+{
+	my $watcher = $db->session;
+
+	$watcher->query('BEGIN; TABLE t');
+	$watcher->submit("DO 'BEGIN LOOP PERFORM count(*) FROM contention.statement_stats; END LOOP; END'");
+	$db->settle('SELECT state FROM pg_stat_activity WHERE pid = ' . $watcher->pid, 'active');
+	replay_lock('t');
+	$watcher->finish;
+	push @endings, $watcher->output =~ /^(ERROR|FATAL):  40001/m;
+	$writer->query('COMMIT');
+	$primary->wait_for_catchup($standby);
+}
+is("@endings", 'ERROR ERROR ERROR ERROR ERROR', 'a recovery conflict only cancels a reader of statement_stats');
+
 $db->clear;
 $db->expect('SELECT count(*) FROM lock_wait_history', 0, 'reset() works on a standby');
 

@@ -195,6 +195,14 @@ subtest 'waits agree with log_lock_waits' => sub {
 	}
 };
 
+subtest 'reading statement_stats keeps no memory' => sub {
+	my $used = 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
+	my $reads = "DO 'BEGIN FOR i IN 1..200 LOOP PERFORM count(*) FROM contention.statement_stats; END LOOP; END'";
+	my $before = $waiter->query("BEGIN; $reads; $used");
+
+	cmp_ok($waiter->query("$reads; $used; COMMIT") - $before, '<', 200 * 1024, 'under 1 kB a read');
+};
+
 subtest 'pg_stat_statements is looked up at run time' => sub {
 	my $sql = 'SELECT query FROM contention.statement_stats WHERE lock_waits = 2';
 

@@ -171,7 +171,7 @@ subtest 'odd names, and another encoding' => sub {
 
 	is($waiter->attempt('TABLE pg_stat_statements'), '22021', 'that text breaks pg_stat_statements');
 	$db->expect('SELECT query, calls FROM statement_stats WHERE lock_waits > 0',
-		'|1', 'but not statement_stats');
+		'TABLE "caf?"|1', 'but not statement_stats');
 };
 
 subtest 'reset() and dying readers under load' => sub {
