@@ -10,9 +10,10 @@ use Exporter 'import';
 use LockSession;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
+use Time::HiRes qw(usleep);
 
-our @EXPORT_OK =
-  qw(start_node watched stall resume logged resets flood_tables flood_roles);
+our @EXPORT_OK = qw(start_node watched with_plans stall resume freeze thaw
+  logged await_logged resets send_messages flood_tables flood_roles);
 
 sub start_node
 {
@@ -44,6 +45,22 @@ sub watched
 	return $session;
 }
 
+# A watched session with $query prepared as plan1 to plan4000.  With so much
+# to lose, it gets the longest time to replay a backlog before it resets.
+sub with_plans
+{
+	my ($node, $query) = @_;
+	my $session = watched($node, 'postgres');
+
+	$session->query(
+		qq{SET log_min_messages = warning;
+		  DO 'BEGIN FOR n IN 1..4000 LOOP
+			EXECUTE ''PREPARE plan'' || n || '' AS $query'';
+		  END LOOP; END';
+		  EXECUTE plan1; SET log_min_messages = debug4});
+	return $session;
+}
+
 # Make a session sleep on an advisory lock, where it reads no messages, until
 # resume().  $keeper, in the same database, holds the lock meanwhile.
 sub stall
@@ -67,6 +84,29 @@ sub resume
 	return;
 }
 
+# Keep idle sessions from running, as a shortage of CPU would, until thaw().
+my %frozen;
+
+sub freeze
+{
+	for my $pid (map { $_->pid } @_)
+	{
+		kill 'STOP', $pid or croak "cannot stop process $pid: $!";
+		$frozen{$pid} = 1;
+	}
+	return;
+}
+
+sub thaw
+{
+	my @pids = map { $_->pid } @_;
+
+	delete @frozen{@pids};
+	return kill 'CONT', @pids;
+}
+
+END { kill 'CONT', keys %frozen; }
+
 # How often a watched session has logged $text since it was last stalled.
 sub logged
 {
@@ -78,7 +118,26 @@ sub logged
 	return scalar @lines;
 }
 
+# Wait until a watched session has logged $text more than $before times.
+sub await_logged
+{
+	my ($session, $text, $before) = @_;
+
+	return LockSession::wait_until("\"$text\" in the log",
+		sub { usleep(2000); logged($session, $text) > ($before // 0) });
+}
+
 sub resets { return logged($_[0], 'cache state reset'); }
+
+# One commit that sends $count messages to the sender's database.
+sub send_messages
+{
+	my ($sender, $count) = @_;
+
+	return $sender->query(
+		"DO 'BEGIN FOR n IN 1..$count / 2 LOOP ALTER FUNCTION pi COST 2; END LOOP; END'"
+	);
+}
 
 # Overrun the database's queue and the smgr queue.  Run by a role other than
 # the bootstrap superuser, it overruns the snapshot queue too.
