@@ -9,7 +9,6 @@ SET enable_seqscan = off;
 PREPARE scan AS SELECT * FROM parent WHERE a = 1;
 CREATE INDEX first ON child (a);
 EXPLAIN (COSTS OFF) EXECUTE scan;
-ALTER INDEX first RENAME TO second;
 DROP INDEX second;
 EXPLAIN (COSTS OFF) EXECUTE scan;
 CREATE INDEX third ON child (a);

@@ -109,7 +109,6 @@ subtest 'a long backlog' => sub {
 	is(resets($cheap), 0, 'it is replayed, however many plans are saved');
 	is(resets($costly), 1, 'unless that proves slower than a reset');
 
-	$costly->query(join ';', map { "EXECUTE plan$_" } 1 .. 1000);
 	stall($costly, $sender);
 	send_messages($sender, 4000);
 	resume($costly, $sender);

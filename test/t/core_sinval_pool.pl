@@ -80,19 +80,23 @@ subtest 'messages that everyone has read' => sub {
 };
 
 subtest 'the backlogs of dozing sessions' => sub {
-	my @sleepers;
+	my @databases =
+	  start_again(12, "sinval_queue_size = 8192\nsinval_catchup_timeout = 1ms");
+	my @sleepers = (with_plans($node, 'TABLE pg_am'), map { watched($node, $_) } @databases);
 
-	# At 132 pages of 32 messages each they would leave 168, and the reader needs 219.
-	for my $database (
-		start_again(22, "sinval_queue_size = 8192\nsinval_catchup_timeout = 1ms"))
+	# Each takes 132 of the 3072 pages.
+	for my $database ('postgres', @databases)
 	{
-		push @sleepers, frozen_behind(4200, $database);
-		thaw($sleepers[-1]);
-		await_logged($sleepers[-1], 'catchup declined');
-	}
+		my $sleeper = shift @sleepers;
 
-	is(resets_after(with_plans($node, 'TABLE pg_am'), 7000),
-		0, 'make room for a large commit elsewhere');
+		freeze($sleeper);
+		send_messages(LockSession->new($node, $database), 4200);
+		thaw($sleeper);
+		await_logged($sleeper, 'catchup declined');
+		push @sleepers, $sleeper;
+	}
+	$sleepers[0]->query('SELECT 1');
+	is(resets($sleepers[0]), 1, 'are given up once half the pool is in use');
 };
 
 subtest 'a pool full of small backlogs that cannot be read' => sub {
