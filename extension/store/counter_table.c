@@ -1,68 +1,64 @@
 /*-------------------------------------------------------------------------
  *
  * counter_table.c
- *	  Tables of counters in fixed shared memory, which evict when full.
+ *	  The tables of totals by lock, by object and by statement.
  *
- * Some of what we count, such as a skipped row or a fast-path overflow,
- * happens in statements that never wait, and must cost them neither a lock
- * nor an atomic operation.  So each process counts in a small buffer of its
- * own, with plain stores.  The buffers are in shared memory, and a reader
- * drains them all into the tables before it looks: nothing stays hidden in an
- * idle session, and an exiting process has nothing to hand over.
+ * Sessions that wait for the same row must not then queue for our lock, and a
+ * statement that only skipped a row must take no lock at all.  So each process
+ * counts in a small buffer of its own.  The buffers are in shared memory, and a
+ * reader drains them all into the tables before it looks: nothing stays hidden
+ * in an idle session, and an exiting process has nothing to hand over.
  *
- * counters_lock guards everything except a slot's counts[], which only its
- * owner writes, and the appending of a slot, which the owner publishes by
- * raising nused.  Draining never writes counts[]; it remembers in drained[]
- * how much of them it has taken.  The lock is held for one wait, one buffer
- * or one table at a time.
+ * tables_lock guards the tables and the draining of a buffer.  Nobody holds it
+ * for more than one buffer, or one chunk of a table, at a time.  A counting
+ * process waits for it only when its buffer is full.
+ *
+ * Only a buffer's owner writes a slot's counts[], with plain stores.  Draining
+ * never changes them; it remembers in drained[] how much it has taken.  The
+ * owner appends a slot without a lock, and publishes it by raising nused.  The
+ * buffer's spinlock guards what a wait adds besides counts: its peak and name.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "storage/shmem.h"
+#include "storage/spin.h"
 #include "store/counter_table.h"
 #include "utils/timestamp.h"
 
 /* A process takes the lock once for this many different keys. */
-#define BUFFER_SLOTS		24
+#define BUFFER_SLOTS	24
 
-/* A full table drops this share of its entries, to spread the cost of a scan. */
-#define EVICT_PERCENT		5
+/* A reader takes it once for this many entries. */
+#define CHUNK_ENTRIES	128
 
 typedef struct Slot
 {
-	PgcCounterKey key;
-	PgcCounterTable	id;
-	TimestampTz since;			/* no count left to drain is older */
+	PgcCounterTable id;
 	pg_atomic_uint64 counts[PGC_NUM_COUNTERS];
 	uint64		drained[PGC_NUM_COUNTERS];
+
+	/* The owner's; see report_if_evicting() */
+	bool		reported;
+	uint64		evictions_then;
+
+	/* The key, and all but the counts of what has yet to be drained */
+	PgcCounterEntry pending;
 } Slot;
 
 typedef struct ProcessBuffer
 {
+	slock_t		mutex;
 	pg_atomic_uint32 nused;
 	Slot		slots[BUFFER_SLOTS];
 } ProcessBuffer;
 
-typedef struct CountersShared
-{
-	uint64		evicted[PGC_NUM_TABLES];
-	PgcCounterEntry *ranking[FLEXIBLE_ARRAY_MEMBER];	/* work space of evict() */
-} CountersShared;
-
-static const char *const table_names[PGC_NUM_TABLES] = {
-	[PGC_TABLE_LOCKS] = "pg_contention locks",
-	[PGC_TABLE_OBJECTS] = "pg_contention objects",
-	[PGC_TABLE_STATEMENTS] = "pg_contention statements",
-};
-
 int			pgc_max_entries = 5000;
 
-static CountersShared *shared;
-static LWLock *counters_lock;
+static LWLock *tables_lock;
+static PgcCounterHash *tables[PGC_NUM_TABLES];
 static ProcessBuffer *buffers;	/* by procno */
-static HTAB *tables[PGC_NUM_TABLES];
 
 /* The table of lock types and modes has room for all, and never evicts. */
 static int
@@ -71,171 +67,91 @@ capacity(PgcCounterTable id)
 	return id == PGC_TABLE_LOCKS ? (LOCKTAG_LAST_TYPE + 1) * MaxLockMode : pgc_max_entries;
 }
 
-static Size
-shared_size(void)
-{
-	return add_size(offsetof(CountersShared, ranking),
-					mul_size(pgc_max_entries, sizeof(PgcCounterEntry *)));
-}
-
-static Size
-buffers_size(void)
-{
-	return mul_size(pgc_process_slots(), sizeof(ProcessBuffer));
-}
 
 static Size
 counters_size(void)
 {
-	return add_size(shared_size(), buffers_size());
-}
-
-Size
-pgc_counters_hash_size(void)
-{
-	Size		size = 0;
+	Size		size = mul_size(pgc_process_slots(), sizeof(ProcessBuffer));
 
 	for (int id = 0; id < PGC_NUM_TABLES; id++)
-		size = add_size(size, hash_estimate_size(capacity(id), sizeof(PgcCounterEntry)));
+		size = add_size(size, pgc_hash_size(capacity(id)));
 	return size;
 }
 
 static void
 counters_init(void *memory, LWLockPadded *locks, bool found)
 {
-	HASHCTL		info = {.keysize = sizeof(PgcCounterKey),.entrysize = sizeof(PgcCounterEntry)};
+	char	   *next = memory;
 
-	shared = memory;
-	buffers = (ProcessBuffer *) ((char *) memory + shared_size());
-	counters_lock = &locks[0].lock;
-	if (!found)
-	{
-		memset(shared->evicted, 0, sizeof(shared->evicted));
-		for (int procno = 0; procno < pgc_process_slots(); procno++)
-			pg_atomic_init_u32(&buffers[procno].nused, 0);
-	}
+	tables_lock = &locks[0].lock;
 	for (int id = 0; id < PGC_NUM_TABLES; id++)
-		tables[id] = ShmemInitHash(table_names[id], capacity(id), capacity(id), &info,
-								   HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
+	{
+		tables[id] = (PgcCounterHash *) next;
+		next += pgc_hash_size(capacity(id));
+		if (!found)
+			pgc_hash_init(tables[id], capacity(id));
+	}
+
+	buffers = (ProcessBuffer *) next;
+	for (int procno = 0; !found && procno < pgc_process_slots(); procno++)
+	{
+		SpinLockInit(&buffers[procno].mutex);
+		pg_atomic_init_u32(&buffers[procno].nused, 0);
+	}
 }
 
-static uint64
-sum_of_counts(const PgcCounterEntry *entry)
+/* Move what is new in a slot to *news.  Returns false if there is nothing. */
+static bool
+take_news(ProcessBuffer *buffer, Slot *slot, PgcCounterEntry *news, TimestampTz now)
 {
-	uint64		sum = 0;
+	bool		any = false;
 
+	SpinLockAcquire(&buffer->mutex);
+	memcpy(news, &slot->pending, sizeof(PgcCounterEntry));
 	for (int i = 0; i < PGC_NUM_COUNTERS; i++)
-		sum += entry->counts[i];
-	return sum;
-}
-
-/* Cheapest first.  Of those that cost no time, the least eventful go first. */
-static int
-compare_cost(const PgcCounterEntry *a, const PgcCounterEntry *b)
-{
-	uint64		cost_a = a->counts[PGC_COST_COUNTER];
-	uint64		cost_b = b->counts[PGC_COST_COUNTER];
-
-	if (cost_a == cost_b)
 	{
-		cost_a = sum_of_counts(a);
-		cost_b = sum_of_counts(b);
+		news->counts[i] = pg_atomic_read_u64(&slot->counts[i]) - slot->drained[i];
+		slot->drained[i] += news->counts[i];
+		any |= news->counts[i] != 0;
 	}
-	return (cost_a > cost_b) - (cost_a < cost_b);
-}
+	slot->pending.since = now;
+	slot->pending.peak = 0;
+	slot->pending.named_at = 0;
+	memset(&slot->pending.name, 0, sizeof(PgcPastName));
+	SpinLockRelease(&buffer->mutex);
 
-/* Move the "wanted" cheapest entries to the front: Hoare's linear selection. */
-static void
-select_cheapest(PgcCounterEntry **entries, int nentries, int wanted)
-{
-	int			low = 0;
-	int			high = nentries - 1;
-
-	while (low < high)
-	{
-		const PgcCounterEntry *pivot = entries[wanted - 1];
-		int			i = low;
-		int			j = high;
-
-		while (i <= j)
-		{
-			while (compare_cost(entries[i], pivot) < 0)
-				i++;
-			while (compare_cost(entries[j], pivot) > 0)
-				j--;
-			if (i <= j)
-			{
-				PgcCounterEntry *swapped = entries[i];
-
-				entries[i++] = entries[j];
-				entries[j--] = swapped;
-			}
-		}
-		if (j < wanted - 1)
-			low = i;
-		if (i > wanted - 1)
-			high = j;
-	}
-}
-
-static void
-evict(PgcCounterTable id)
-{
-	HASH_SEQ_STATUS scan;
-	PgcCounterEntry *entry;
-	int			nentries = 0;
-	int			nvictims;
-
-	Assert(id != PGC_TABLE_LOCKS);
-	hash_seq_init(&scan, tables[id]);
-	while ((entry = hash_seq_search(&scan)) != NULL)
-		shared->ranking[nentries++] = entry;
-
-	nvictims = Max(1, nentries * EVICT_PERCENT / 100);
-	select_cheapest(shared->ranking, nentries, nvictims);
-	for (int i = 0; i < nvictims; i++)
-		hash_search(tables[id], &shared->ranking[i]->key, HASH_REMOVE, NULL);
-	shared->evicted[id] += nvictims;
-}
-
-/* Add to an entry, making one if need be.  The caller holds the lock. */
-static PgcCounterEntry *
-accumulate(PgcCounterTable id, const PgcCounterKey *key, const uint64 *counts, TimestampTz since)
-{
-	PgcCounterEntry *entry = hash_search(tables[id], key, HASH_FIND, NULL);
-
-	if (entry == NULL)
-	{
-		if (hash_get_num_entries(tables[id]) >= capacity(id))
-			evict(id);
-		/* Cannot fail: every element was allocated at startup. */
-		entry = hash_search(tables[id], key, HASH_ENTER, NULL);
-		memset(&entry->since, 0, sizeof(PgcCounterEntry) - offsetof(PgcCounterEntry, since));
-		entry->since = since;
-	}
-	for (int i = 0; i < PGC_NUM_COUNTERS; i++)
-		entry->counts[i] += counts[i];
-	return entry;
+	return any;
 }
 
 /*
  * Try-locks can fail on ever new advisory keys, and must not push out objects
- * that were waited for.  Once the table is half full, a new key is counted in
- * its database's entry for unknown objects.  The caller holds the lock.
+ * that were waited for.  Once the table is half full, a new key that nobody
+ * waited for is counted in its database's entry for unknown objects.
  */
 static void
-admit_key(const Slot *slot, PgcCounterKey *key)
+fold_new_key(PgcCounterEntry *news)
 {
-	HTAB	   *table = tables[slot->id];
+	PgcCounterHash *objects = tables[PGC_TABLE_OBJECTS];
 
-	memcpy(key, &slot->key, sizeof(PgcCounterKey));
-	if (slot->id == PGC_TABLE_OBJECTS &&
-		hash_get_num_entries(table) >= capacity(slot->id) / 2 &&
-		hash_search(table, key, HASH_FIND, NULL) == NULL)
-		memset(&key->object.tag, 0, sizeof(LOCKTAG));
+	if (news->named_at == 0 && pgc_hash_count(objects) >= capacity(PGC_TABLE_OBJECTS) / 2 &&
+		!pgc_hash_contains(objects, &news->key))
+		memset(&news->key.object.tag, 0, sizeof(LOCKTAG));
 }
 
-/* Move what is new in a buffer to the tables.  The caller holds the lock. */
+/* Move what is new in a slot to its table.  The caller holds tables_lock. */
+static void
+drain_slot(ProcessBuffer *buffer, Slot *slot, TimestampTz now)
+{
+	PgcCounterEntry news;
+
+	if (!take_news(buffer, slot, &news, now))
+		return;
+	if (slot->id == PGC_TABLE_OBJECTS)
+		fold_new_key(&news);
+	pgc_hash_add(tables[slot->id], &news);
+}
+
+/* The same for a whole buffer */
 static void
 drain(ProcessBuffer *buffer, TimestampTz now)
 {
@@ -245,25 +161,7 @@ drain(ProcessBuffer *buffer, TimestampTz now)
 	pg_read_barrier();
 
 	for (Slot *slot = buffer->slots; slot < buffer->slots + nused; slot++)
-	{
-		uint64		news[PGC_NUM_COUNTERS];
-		bool		any = false;
-
-		for (int i = 0; i < PGC_NUM_COUNTERS; i++)
-		{
-			news[i] = pg_atomic_read_u64(&slot->counts[i]) - slot->drained[i];
-			slot->drained[i] += news[i];
-			any |= news[i] != 0;
-		}
-		if (any)
-		{
-			PgcCounterKey key;
-
-			admit_key(slot, &key);
-			accumulate(slot->id, &key, news, slot->since);
-		}
-		slot->since = now;
-	}
+		drain_slot(buffer, slot, now);
 }
 
 /* Bring the tables up to date. */
@@ -276,60 +174,97 @@ drain_all(void)
 	{
 		if (pg_atomic_read_u32(&buffers[procno].nused) == 0)
 			continue;
-		LWLockAcquire(counters_lock, LW_EXCLUSIVE);
+		LWLockAcquire(tables_lock, LW_EXCLUSIVE);
 		drain(&buffers[procno], now);
-		LWLockRelease(counters_lock);
+		LWLockRelease(tables_lock);
 	}
 }
 
-/* This process's slot for a key.  It may be a predecessor's, which is as good. */
-static Slot *
-find_slot(PgcCounterTable id, const PgcCounterKey *key)
+
+static void
+empty_own_buffer(ProcessBuffer *buffer)
 {
-	ProcessBuffer *buffer = &buffers[pgc_procno(MyProc)];
-	uint32		nused = pg_atomic_read_u32(&buffer->nused);
+	TimestampTz now = GetCurrentTimestamp();
+
+	LWLockAcquire(tables_lock, LW_EXCLUSIVE);
+	drain(buffer, now);
+	pg_atomic_write_u32(&buffer->nused, 0);
+	LWLockRelease(tables_lock);
+}
+
+/*
+ * A full table keeps the keys that it has heard of most recently, so it must
+ * hear of waits roughly in order.  Otherwise a burst of keys that had been
+ * lying in buffers would push out the ones in use.  So a process that has
+ * waited reports a new key at once, and an old one again before the table's
+ * recent half can have turned over.  If the lock is busy, that can be skipped.
+ */
+static void
+report_if_evicting(ProcessBuffer *buffer, Slot *slot)
+{
+	PgcCounterHash *table = tables[slot->id];
+	uint64		evictions = pgc_hash_evictions(table);
 	TimestampTz now;
+
+	/* These unlocked reads are only hints. */
+	if (pgc_hash_count(table) < capacity(slot->id) ||
+		(slot->reported && evictions - slot->evictions_then <= (uint64) capacity(slot->id) / 8))
+		return;
+
+	now = GetCurrentTimestamp();
+	if (LWLockConditionalAcquire(tables_lock, LW_EXCLUSIVE))
+	{
+		drain_slot(buffer, slot, now);
+		LWLockRelease(tables_lock);
+		slot->reported = true;
+		slot->evictions_then = evictions;
+	}
+}
+
+/*
+ * This process's slot for a key.  It may have been made by an earlier process
+ * with the same procno, which does no harm: slots do not say whose they are.
+ */
+static Slot *
+find_slot(ProcessBuffer *buffer, PgcCounterTable id, const PgcCounterKey *key)
+{
+	uint32		nused = pg_atomic_read_u32(&buffer->nused);
 	Slot	   *slot;
 
 	for (slot = buffer->slots; slot < buffer->slots + nused; slot++)
 	{
 		/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
-		if (slot->id == id && memcmp(&slot->key, key, sizeof(PgcCounterKey)) == 0)
+		if (slot->id == id && memcmp(&slot->pending.key, key, sizeof(PgcCounterKey)) == 0)
 			return slot;
 	}
 
-	now = GetCurrentTimestamp();
 	if (nused == BUFFER_SLOTS)
 	{
-		LWLockAcquire(counters_lock, LW_EXCLUSIVE);
-		drain(buffer, now);
+		empty_own_buffer(buffer);
 		nused = 0;
-		pg_atomic_write_u32(&buffer->nused, 0);
-		LWLockRelease(counters_lock);
 	}
 
 	slot = &buffer->slots[nused];
-	memcpy(&slot->key, key, sizeof(PgcCounterKey));
 	slot->id = id;
-	slot->since = now;
+	slot->reported = false;
+	memset(&slot->pending, 0, sizeof(PgcCounterEntry));
+	memcpy(&slot->pending.key, key, sizeof(PgcCounterKey));
+	slot->pending.since = GetCurrentTimestamp();
 	for (int i = 0; i < PGC_NUM_COUNTERS; i++)
 	{
 		pg_atomic_init_u64(&slot->counts[i], 0);
 		slot->drained[i] = 0;
 	}
 
-	/* Fill the slot before nused covers it; pairs with drain(). */
+	/* Fill the slot before nused covers it; pairs with the barrier in drain(). */
 	pg_write_barrier();
 	pg_atomic_write_u32(&buffer->nused, nused + 1);
 	return slot;
 }
 
-/* Count in this process's buffer. */
-void
-pgc_counters_add(PgcCounterTable id, const PgcCounterKey *key, const uint64 *counts)
+static inline void
+add_counts(Slot *slot, const uint64 *counts)
 {
-	Slot	   *slot = find_slot(id, key);
-
 	for (int i = 0; i < PGC_NUM_COUNTERS; i++)
 	{
 		if (counts[i] != 0)
@@ -337,65 +272,81 @@ pgc_counters_add(PgcCounterTable id, const PgcCounterKey *key, const uint64 *cou
 	}
 }
 
-/* Take a later name, unless its waiter knew less of it than *name says. */
 void
-pgc_update_name(PgcPastName *name, const PgcPastName *later)
+pgc_counters_add(PgcCounterTable id, const PgcCounterKey *key, const uint64 *counts)
 {
-	if (name->relname[0] != '\0' && later->nspname[0] == '\0' &&
-		(later->relname[0] == '\0' || strcmp(later->relname, name->relname) == 0))
-		return;
-	*name = *later;
+	ProcessBuffer *buffer = &buffers[pgc_procno(MyProc)];
+	Slot	   *slot = find_slot(buffer, id, key);
+
+	add_counts(slot, counts);
+	if (counts[PGC_COST_COUNTER] != 0)
+		report_if_evicting(buffer, slot);
 }
 
-/* Count a wait in the tables themselves.  "object" is NULL if it is unknown. */
 void
-pgc_counters_add_wait(const PgcCounterKey *lock, const PgcCounterKey *object,
-				   const uint64 *counts, const PgcPastName *name)
+pgc_counters_add_wait(PgcCounterTable id, const PgcCounterKey *key,
+					  const uint64 *counts, const PgcPastName *name)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	PgcCounterEntry *entry;
+	ProcessBuffer *buffer = &buffers[pgc_procno(MyProc)];
+	Slot	   *slot = find_slot(buffer, id, key);
+	PgcCounterEntry wait = {.since = DT_NOEND,.peak = counts[PGC_COST_COUNTER]};
 
-	LWLockAcquire(counters_lock, LW_EXCLUSIVE);
-	entry = accumulate(PGC_TABLE_LOCKS, lock, counts, now);
-	entry->peak = Max(entry->peak, counts[PGC_COST_COUNTER]);
-	if (object != NULL)
+	if (name != NULL)
 	{
-		entry = accumulate(PGC_TABLE_OBJECTS, object, counts, now);
-		entry->peak = Max(entry->peak, counts[PGC_COST_COUNTER]);
-		pgc_update_name(&entry->name, name);
+		wait.name = *name;
+		wait.named_at = GetCurrentTimestamp();
 	}
-	LWLockRelease(counters_lock);
+
+	SpinLockAcquire(&buffer->mutex);
+	add_counts(slot, counts);
+	pgc_merge_entry(&slot->pending, &wait);
+	SpinLockRelease(&buffer->mutex);
+
+	report_if_evicting(buffer, slot);
 }
 
-/* A palloc'd copy of a table, with everything counted up to now. */
+/*
+ * Between two chunks, a key that we have copied can be evicted and come back
+ * at a later position.  Leaving out what was admitted since we began keeps any
+ * key from appearing twice.
+ */
 PgcCounterEntry *
 pgc_counters_snapshot(PgcCounterTable id, int *nentries)
 {
-	PgcCounterEntry *copy = palloc(mul_size(capacity(id), sizeof(PgcCounterEntry)));
-	HASH_SEQ_STATUS scan;
-	PgcCounterEntry *entry;
+	PgcCounterEntry *copy;
+	uint64		admissions;
+	int			count;
 
-	*nentries = 0;
 	drain_all();
-	LWLockAcquire(counters_lock, LW_SHARED);
-	hash_seq_init(&scan, tables[id]);
-	while ((entry = hash_seq_search(&scan)) != NULL)
-		copy[(*nentries)++] = *entry;
-	LWLockRelease(counters_lock);
+	LWLockAcquire(tables_lock, LW_SHARED);
+	count = pgc_hash_count(tables[id]);
+	admissions = pgc_hash_admissions(tables[id]);
+	LWLockRelease(tables_lock);
+
+	/* Zeroing takes the page faults now, instead of under the lock. */
+	copy = palloc0(mul_size(count, sizeof(PgcCounterEntry)));
+	*nentries = 0;
+	for (int first = 0; first < count; first += CHUNK_ENTRIES)
+	{
+		CHECK_FOR_INTERRUPTS();
+		LWLockAcquire(tables_lock, LW_SHARED);
+		for (int i = first; i < Min(first + CHUNK_ENTRIES, count); i++)
+		{
+			const PgcCounterEntry *entry = pgc_hash_entry(tables[id], i, admissions);
+
+			if (entry != NULL)
+				memcpy(&copy[(*nentries)++], entry, sizeof(PgcCounterEntry));
+		}
+		LWLockRelease(tables_lock);
+	}
 	return copy;
 }
 
-/* How many entries a table has dropped since the last reset. */
 uint64
 pgc_counters_evicted(PgcCounterTable id)
 {
-	uint64		evicted;
-
 	drain_all();
-	LWLockAcquire(counters_lock, LW_SHARED);
-	evicted = shared->evicted[id];
-	LWLockRelease(counters_lock);
-	return evicted;
+	return pgc_hash_evictions(tables[id]);
 }
 
 static void
@@ -404,15 +355,9 @@ counters_reset(void)
 	drain_all();
 	for (int id = 0; id < PGC_NUM_TABLES; id++)
 	{
-		HASH_SEQ_STATUS scan;
-		PgcCounterEntry *entry;
-
-		LWLockAcquire(counters_lock, LW_EXCLUSIVE);
-		hash_seq_init(&scan, tables[id]);
-		while ((entry = hash_seq_search(&scan)) != NULL)
-			hash_search(tables[id], &entry->key, HASH_REMOVE, NULL);
-		shared->evicted[id] = 0;
-		LWLockRelease(counters_lock);
+		LWLockAcquire(tables_lock, LW_EXCLUSIVE);
+		pgc_hash_clear(tables[id]);
+		LWLockRelease(tables_lock);
 	}
 }
 

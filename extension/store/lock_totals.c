@@ -29,9 +29,11 @@ make_lock_key(PgcCounterKey *key, const PgcTarget *target)
 }
 
 /*
- * A transaction is no object worth a row, since it never comes back.  Waits
- * for one, with no table known, share one key in each database.  Waits
- * whose table is not public are kept apart: see merge_objects().
+ * A transaction ID gets no entry of its own, since nobody will wait for it
+ * again.  Such waits count for their table, or, if that is unknown, under one
+ * key for each database.  Waits whose table pg_locks does not reveal get a
+ * second key for that table, so that views/object_stats.c can hide it from
+ * roles that may not know.
  */
 static void
 make_object_key(PgcCounterKey *key, const PgcTarget *target, Oid waiter_dbid)
@@ -73,8 +75,11 @@ pgc_count_wait(const PgcWaitRecord *record, PgcOutcome outcome, uint64 microseco
 	}
 
 	make_lock_key(&lock, target);
+	pgc_counters_add_wait(PGC_TABLE_LOCKS, &lock, counts, NULL);
+	if (record->type_only)
+		return;
 	make_object_key(&object, target, record->wait.waiter.dbid);
-	pgc_counters_add_wait(&lock, record->type_only ? NULL : &object, counts, &record->name);
+	pgc_counters_add_wait(PGC_TABLE_OBJECTS, &object, counts, &record->name);
 }
 
 /* Count this process's skipped row or failed try-lock. */

@@ -45,7 +45,6 @@ pgc_stores_request(void)
 		RequestAddinShmemSpace(CACHELINEALIGN(stores[i]->size()));
 		nlocks += stores[i]->nlocks;
 	}
-	RequestAddinShmemSpace(pgc_counters_hash_size());
 	RequestNamedLWLockTranche(TRANCHE_NAME, nlocks);
 }
 

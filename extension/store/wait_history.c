@@ -3,9 +3,11 @@
  * wait_history.c
  *	  The ring of finished waits behind lock_wait_history.
  *
- * history_lock guards all of it.  A reader holds it for one entry at a
- * time, so that a slow reader cannot hold up a session that was granted its
- * lock.  Sequence numbers start at 1 and go on across resets.
+ * Around a hot row nearly every wait is long enough to be kept, so no one lock
+ * guards the ring.  A writer takes its sequence number from an atomic counter,
+ * and then locks only the stripe that its position belongs to.  A stripe's lock
+ * guards the entries and their written[] numbers, and is held for one entry at
+ * a time.  Sequence numbers start at 1 and go on across resets.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,62 +16,76 @@
 #include "storage/shmem.h"
 #include "store/wait_history.h"
 
+#define NUM_STRIPES 16
+
+/* How many milliseconds a reader allows a writer that has lost the CPU */
+#define WRITER_PATIENCE 1000
+
 typedef struct History
 {
-	uint64		first_seq;		/* of the first wait since the reset */
-	uint64		next_seq;
-	PgcHistoryEntry entries[FLEXIBLE_ARRAY_MEMBER];	/* by seq, modulo the size */
+	pg_atomic_uint64 first_seq; /* of the first wait since the reset */
+	pg_atomic_uint64 next_seq;
+	uint64		written[FLEXIBLE_ARRAY_MEMBER]; /* each entry's seq, or 0 */
 } History;
 
 int			pgc_history_size = 2000;
 
 static History *history;
-static LWLock *history_lock;
+static PgcHistoryEntry *entries;	/* by seq, modulo the size */
+static LWLockPadded *stripes;
 
 static Size
 history_size(void)
 {
-	return add_size(offsetof(History, entries), mul_size(pgc_history_size, sizeof(PgcHistoryEntry)));
+	return add_size(offsetof(History, written),
+					mul_size(pgc_history_size, sizeof(uint64) + sizeof(PgcHistoryEntry)));
 }
 
 static void
 history_init(void *memory, LWLockPadded *locks, bool found)
 {
 	history = memory;
-	history_lock = &locks[0].lock;
-	if (!found)
-		history->first_seq = history->next_seq = 1;
+	entries = (PgcHistoryEntry *) &history->written[pgc_history_size];
+	stripes = locks;
+	if (found)
+		return;
+
+	pg_atomic_init_u64(&history->first_seq, 1);
+	pg_atomic_init_u64(&history->next_seq, 1);
+	memset(history->written, 0, pgc_history_size * sizeof(uint64));
 }
 
-/* The oldest wait still in the ring.  The caller holds the lock. */
-static uint64
-oldest_seq(void)
+/* Lock the position that "seq" has in the ring, and return it. */
+static int
+lock_position(uint64 seq, LWLockMode mode)
 {
-	if (history->next_seq - history->first_seq > (uint64) pgc_history_size)
-		return history->next_seq - pgc_history_size;
-	return history->first_seq;
+	int			position = (int) (seq % pgc_history_size);
+
+	LWLockAcquire(&stripes[position % NUM_STRIPES].lock, mode);
+	return position;
 }
 
-/* NULL if it was overwritten or reset.  The caller holds the lock. */
-static PgcHistoryEntry *
-find_entry(uint64 seq)
+static void
+unlock_position(int position)
 {
-	return seq >= oldest_seq() ? &history->entries[seq % pgc_history_size] : NULL;
+	LWLockRelease(&stripes[position % NUM_STRIPES].lock);
 }
 
 uint64
 pgc_history_append(const PgcWaitRecord *record, PgcOutcome outcome, uint64 microseconds)
 {
-	PgcHistoryEntry *entry;
-	uint64		seq;
+	uint64		seq = pg_atomic_fetch_add_u64(&history->next_seq, 1);
+	int			position = lock_position(seq, LW_EXCLUSIVE);
 
-	LWLockAcquire(history_lock, LW_EXCLUSIVE);
-	seq = history->next_seq++;
-	entry = &history->entries[seq % pgc_history_size];
-	entry->outcome = outcome;
-	entry->microseconds = microseconds;
-	entry->record = *record;
-	LWLockRelease(history_lock);
+	/* Others may have gone round the whole ring since we took our number. */
+	if (history->written[position] < seq)
+	{
+		history->written[position] = seq;
+		entries[position].outcome = outcome;
+		entries[position].microseconds = microseconds;
+		entries[position].record = *record;
+	}
+	unlock_position(position);
 	return seq;
 }
 
@@ -77,61 +93,78 @@ pgc_history_append(const PgcWaitRecord *record, PgcOutcome outcome, uint64 micro
 void
 pgc_history_set_queryid(uint64 seq, int64 queryid)
 {
-	PgcHistoryEntry *entry;
+	int			position = lock_position(seq, LW_EXCLUSIVE);
 
-	LWLockAcquire(history_lock, LW_EXCLUSIVE);
-	entry = find_entry(seq);
-	if (entry != NULL)
-		entry->record.wait.waiter.queryid = queryid;
-	LWLockRelease(history_lock);
+	if (history->written[position] == seq)
+		entries[position].record.wait.waiter.queryid = queryid;
+	unlock_position(position);
 }
 
-uint64
-pgc_history_overwritten(void)
+/* How many waits have been appended since the reset; *end is the next seq. */
+static uint64
+count_since_reset(uint64 *end)
 {
-	uint64		overwritten;
+	uint64		first = pg_atomic_read_u64(&history->first_seq);
 
-	LWLockAcquire(history_lock, LW_SHARED);
-	overwritten = oldest_seq() - history->first_seq;
-	LWLockRelease(history_lock);
-	return overwritten;
-}
-
-static void
-history_reset(void)
-{
-	LWLockAcquire(history_lock, LW_EXCLUSIVE);
-	history->first_seq = history->next_seq;
-	LWLockRelease(history_lock);
-}
-
-/* Returns false if the entry has been overwritten or reset. */
-bool
-pgc_history_read(uint64 seq, PgcHistoryEntry *copy)
-{
-	PgcHistoryEntry *entry;
-
-	LWLockAcquire(history_lock, LW_SHARED);
-	entry = find_entry(seq);
-	if (entry != NULL)
-		*copy = *entry;
-	LWLockRelease(history_lock);
-	return entry != NULL;
+	/* A concurrent reset can make the first number the greater. */
+	*end = pg_atomic_read_u64(&history->next_seq);
+	return *end - Min(first, *end);
 }
 
 /* The ring holds the entries from *first up to, but not including, *end. */
 void
 pgc_history_range(uint64 *first, uint64 *end)
 {
-	LWLockAcquire(history_lock, LW_SHARED);
-	*first = oldest_seq();
-	*end = history->next_seq;
-	LWLockRelease(history_lock);
+	uint64		count = count_since_reset(end);
+
+	*first = *end - Min(count, (uint64) pgc_history_size);
+}
+
+uint64
+pgc_history_overwritten(void)
+{
+	uint64		end;
+	uint64		count = count_since_reset(&end);
+
+	return count - Min(count, (uint64) pgc_history_size);
+}
+
+/*
+ * "seq" comes from pgc_history_range().  Returns false if its entry has been
+ * overwritten or reset.  If it has yet to be written, wait a little, so that a
+ * caller who follows the ring by number does not miss it.
+ */
+bool
+pgc_history_read(uint64 seq, PgcHistoryEntry *copy)
+{
+	if (seq < pg_atomic_read_u64(&history->first_seq))
+		return false;
+
+	for (int tries = 0; tries < WRITER_PATIENCE; tries++)
+	{
+		int			position = lock_position(seq, LW_SHARED);
+		uint64		written = history->written[position];
+
+		if (written == seq)
+			*copy = entries[position];
+		unlock_position(position);
+
+		if (written >= seq)
+			return written == seq;
+		pg_usleep(1000L);
+	}
+	return false;
+}
+
+static void
+history_reset(void)
+{
+	pg_atomic_write_u64(&history->first_seq, pg_atomic_read_u64(&history->next_seq));
 }
 
 const PgcStore pgc_history_store = {
 	.name = "pg_contention history",
-	.nlocks = 1,
+	.nlocks = NUM_STRIPES,
 	.size = history_size,
 	.init = history_init,
 	.reset = history_reset,

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "views/lock_stats.h"
 #include "views/object_text.h"
 #include "views/result_row.h"
@@ -28,20 +29,12 @@ object_text(PgcReader *reader, const PgcCounterEntry *entry)
 	return pgc_past_object_text(reader, &target, &entry->name);
 }
 
-/* By key, and then in the order in which the names were seen */
 static int
-compare_objects(const void *left, const void *right)
+compare_keys(const void *left, const void *right, void *unused)
 {
-	const PgcCounterEntry *a = left;
-	const PgcCounterEntry *b = right;
-
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
-	int			order = memcmp(&a->key, &b->key, sizeof(PgcCounterKey));
-
-	if (order != 0)
-		return order;
-	return FullTransactionIdFollows(a->name.horizon, b->name.horizon) -
-		FullTransactionIdPrecedes(a->name.horizon, b->name.horizon);
+	return memcmp(&((const PgcCounterEntry *) left)->key, &((const PgcCounterEntry *) right)->key,
+				  sizeof(PgcCounterKey));
 }
 
 /*
@@ -62,20 +55,14 @@ merge_objects(PgcCounterEntry *entries, int nentries, bool sees_all)
 		}
 		entry->key.object.is_private = false;
 	}
-	qsort(entries, nentries, sizeof(PgcCounterEntry), compare_objects);
+	qsort_interruptible(entries, nentries, sizeof(PgcCounterEntry), compare_keys, NULL);
 
 	for (const PgcCounterEntry *entry = entries + 1; entry < entries + nentries; entry++)
 	{
-		/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
-		if (memcmp(&entry->key, &last->key, sizeof(PgcCounterKey)) != 0)
-		{
+		if (compare_keys(entry, last, NULL) == 0)
+			pgc_merge_entry(last, entry);
+		else
 			memmove(++last, entry, sizeof(PgcCounterEntry));
-			continue;
-		}
-		for (int i = 0; i < PGC_LOCK_NUM_COUNTERS; i++)
-			last->counts[i] += entry->counts[i];
-		last->peak = Max(last->peak, entry->peak);
-		pgc_update_name(&last->name, &entry->name);
 	}
 	return Min(nentries, (int) (last - entries) + 1);
 }
@@ -86,6 +73,7 @@ pgc_object_stats(PG_FUNCTION_ARGS)
 	PgcCounterEntry *entries;
 	PgcReader  *reader;
 	PgcRow		row;
+	MemoryContext row_context;
 	int			nentries;
 
 	pgc_require_preload();
@@ -95,9 +83,12 @@ pgc_object_stats(PG_FUNCTION_ARGS)
 	entries = pgc_counters_snapshot(PGC_TABLE_OBJECTS, &nentries);
 	reader = pgc_reader_begin();
 	nentries = merge_objects(entries, nentries, pgc_may_see_all(reader));
+	row_context = AllocSetContextCreate(CurrentMemoryContext, "object_stats row", ALLOCSET_DEFAULT_SIZES);
 
 	for (const PgcCounterEntry *entry = entries; entry < entries + nentries; entry++)
 	{
+		MemoryContext outer = MemoryContextSwitchTo(row_context);
+
 		CHECK_FOR_INTERRUPTS();
 		pgc_row_add(&row, ObjectIdGetDatum(entry->key.object.dbid), true);
 		pgc_row_name(&row, pgc_database_name(reader, entry->key.object.dbid, InvalidTransactionId));
@@ -109,7 +100,10 @@ pgc_object_stats(PG_FUNCTION_ARGS)
 		pgc_row_text(&row, pgc_relation_name(reader, entry->key.object.dbid, entry->key.object.relid,
 											 InvalidTransactionId));
 		pgc_row_emit(&row);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(row_context);
 	}
+	MemoryContextDelete(row_context);
 	pgc_reader_end(reader);
 	return (Datum) 0;
 }

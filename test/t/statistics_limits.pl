@@ -70,21 +70,60 @@ subtest 'ten times more statements and objects than fit' => sub {
 		'0|0|t|0|0|0|0|0|0', 'reset() zeroes everything');
 };
 
-subtest 'eviction takes the cheapest' => sub {
+subtest 'eviction takes the cheapest of the older half' => sub {
 	plan skip_all => 'sampled times tie' unless $db->exact;
 
 	$db->clear;
-	stage_advisory($_, $_ * 7 % 10) for 1 .. 10;
-	for my $key (11 .. 20)
-	{
-		my $keep = $db->query(
-			q{SELECT string_agg(quote_literal(object), ',') FROM object_stats
-			  WHERE wait_time > (SELECT min(wait_time) FROM object_stats)});
+	stage_advisory($_, 1) for 1 .. 10;
 
-		stage_advisory($key, $key * 7 % 10);
-		is( $db->query("SELECT count(*) FROM unnest(ARRAY[$keep]) k WHERE k NOT IN (SELECT object FROM object_stats)"),
-			0, "to make room for key $key");
+	# Make keys 1, 2, 4 and 5 cost over twice as much as key 3, then use the others again.
+	my $cheap = $db->query("SELECT ceil(wait_time) FROM object_stats WHERE object = 'advisory 3'");
+	stage_advisory($_, 2 * $cheap) for 1, 2, 4, 5;
+	stage_advisory($_, 1) for 6 .. 11;
+	$db->expect(
+		"SELECT n FROM generate_series(1, 11) n WHERE 'advisory ' || n NOT IN (SELECT object FROM object_stats)",
+		3, 'to make room for a new key');
+};
+
+subtest 'costly old keys leave room for the table that is hot now' => sub {
+	plan skip_all => 'a sampler misses such short waits' unless $db->exact;
+
+	my $other = $db->session;
+
+	$db->query('CREATE TABLE hot ()');
+	$db->clear;
+	$holder->query('BEGIN; LOCK hot; SELECT pg_advisory_xact_lock(g) FROM generate_series(1, 60) g');
+	$other->attempt(join ';', 'SET lock_timeout = 50', map { "SELECT pg_advisory_lock($_)" } 1 .. 10);
+	$_->query('SET lock_timeout = 1') for $waiter, $other;
+	for my $key (11 .. 60)
+	{
+		$waiter->attempt('TABLE hot');
+		$other->attempt("SELECT pg_advisory_lock($key)");
+		$db->query('TABLE object_stats') if $key % 10 == 0;
 	}
+	$waiter->query('RESET lock_timeout');
+	$holder->query('COMMIT');
+	cmp_ok($db->query("SELECT coalesce(sum(waits), 0) FROM object_stats WHERE relid = 'hot'::regclass"),
+		'>=', 35, 'it keeps its counts');
+};
+
+subtest 'waits share no lock of ours' => sub {
+	plan skip_all => 'a sampler does not count acquisitions' unless $db->exact;
+
+	my $exclusive = "SELECT coalesce(sum(exclusive_acquires), 0) FROM lwlock_stats WHERE name = 'pg_contention'";
+
+	configure('history_min_duration', '1h');
+	$holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
+	$waiter->query('SET lock_timeout = 1');
+	$db->clear;
+	$waiter->attempt(join ';', ('SELECT pg_advisory_lock(1)') x 100);
+	$waiter->query('RESET lock_timeout');
+	$holder->query('COMMIT');
+
+	# A wait that fails is always kept, which locks one stripe of the history.
+	cmp_ok($db->query($exclusive) - $db->query('SELECT count(*) + (SELECT history_overwritten FROM info) FROM lock_wait_history'),
+		'<', 50, 'for 100 waits');
+	configure('history_min_duration', '0');
 };
 
 subtest 'try-locks fail on ever new keys' => sub {
@@ -92,6 +131,7 @@ subtest 'try-locks fail on ever new keys' => sub {
 
 	$db->clear;
 	stage_advisory(0, 1);
+	$db->expect('SELECT object FROM object_stats', 'advisory 0', 'one key was waited for');
 	$holder->query('BEGIN; SELECT pg_advisory_xact_lock(g) FROM generate_series(1, 300) g');
 	$waiter->query('SELECT pg_try_advisory_lock(g) FROM generate_series(1, 300) g');
 	$holder->query('COMMIT');
