@@ -21,20 +21,19 @@
 /* The rendezvous variable that points to the LockStatsInterface */
 #define LOCKSTATS_RENDEZVOUS	"lockstats_interface"
 
-/* Raised by any change to the declarations below */
-#define LOCKSTATS_VERSION		2
+/* Raised by any release that changes the declarations below */
+#define LOCKSTATS_VERSION		3
 
 /* Histogram bucket b counts waits of (2^(b-1), 2^b] us; the last, all longer */
 #define LOCKSTATS_BUCKETS		32
 
 #define LOCKWAIT_MAX_BLOCKERS	16
 #define LOCKWAIT_OPERATION_LEN	24
-#define LOCKWAIT_GID_LEN		200
 
 /* The counters that every process keeps */
 #define LOCKSTATS_COUNTERS(X) \
 	X(lock_waits)			/* finished heavyweight waits */ \
-	X(lock_wait_us) \
+	X(lock_wait_us)			/* ... timed only while a hook is set */ \
 	X(lwlock_waits)			/* sleeps on an LWLock */ \
 	X(lwlock_wait_us) \
 	X(fastpath_grants)		/* weak locks taken by the fast path */ \
@@ -97,7 +96,10 @@ typedef struct LockStatsLWLockRow
 	uint64		wait_us;
 	uint64		max_wait_us;
 	uint64		spin_delays;	/* sleeps on the wait list's spinlock */
-	uint64		histogram[LOCKSTATS_BUCKETS];	/* adds up to waits */
+	uint64		turn_waits;		/* of the waits: a reader giving way */
+	uint64		turn_wait_us;
+	uint64		untimed_waits;	/* of the waits: track_lwlock_timing off */
+	uint64		histogram[LOCKSTATS_BUCKETS];	/* the timed waits */
 } LockStatsLWLockRow;
 
 /* Unique by file, line and function.  Line 0: sites that found no room. */
@@ -128,8 +130,7 @@ typedef enum LockWaitOutcome
 } LockWaitOutcome;
 
 /*
- * What a wait is about.  Unknown fields are zero.  The names are those in the
- * waiter's caches, in its database's encoding.
+ * What a wait is about.  Unknown fields are zero.
  *
  * operation is update, delete, lock, lock_updated, fetch_updated,
  * insert_index, check_unique, check_exclusion, wait_for_lockers,
@@ -139,11 +140,8 @@ typedef struct LockWaitTarget
 {
 	Oid			dbid;			/* InvalidOid for a shared catalog */
 	Oid			relid;			/* the table, even if the lock is on an xid */
-	Oid			indexid;		/* the index of a unique or exclusion check */
 	ItemPointerData ctid;		/* the contended row, if valid */
 	char		operation[LOCKWAIT_OPERATION_LEN];
-	char		nspname[NAMEDATALEN];
-	char		relname[NAMEDATALEN];
 } LockWaitTarget;
 
 typedef struct LockWaitBlocker
@@ -151,10 +149,8 @@ typedef struct LockWaitBlocker
 	int			pid;			/* group leader's; 0 if a prepared transaction */
 	int			procno;			/* index in ProcGlobal->allProcs */
 	TransactionId xid;			/* top-level, if it has one */
-	Oid			userid;
 	LOCKMODE	mode;			/* strongest conflicting mode */
 	bool		holds;			/* else it is queued ahead */
-	uint8		status_flags;	/* PGPROC's statusFlags */
 } LockWaitBlocker;
 
 /*
@@ -172,9 +168,6 @@ typedef struct LockWaitEvent
 	LockWaitTarget target;
 	int			nblockers;		/* at most LOCKWAIT_MAX_BLOCKERS are listed */
 	LockWaitBlocker blockers[LOCKWAIT_MAX_BLOCKERS];
-	char		blocker_gid[LOCKWAIT_GID_LEN];	/* if blockers[0] is prepared */
-	int			root_pid;		/* end of the chain of first blockers; 0 if
-								 * that is prepared, or there is a cycle */
 } LockWaitEvent;
 
 /*
@@ -194,16 +187,26 @@ typedef struct LockStatsInterface
 	 * call of each, start first, while the blockers are still there to be
 	 * looked at.  If it never sleeps (NOWAIT, a deadlock found at once) the
 	 * two calls are back to back.  But LOCKWAIT_SKIPPED, which can come once
-	 * a row, gets only the end call, with no blockers and no names.
+	 * a row, gets only the end call, with no blockers.
 	 */
 	LockWaitHook *wait_start_hook;
 	LockWaitHook *wait_end_hook;
 
 	const LockStatsUsage *usage;
 
-	/* What is that process's wait for that lock about?  False if it's over. */
+	/*
+	 * What is that process's wait for that lock about?  False if it is not in
+	 * such a wait.  Never waits, so the caller may hold partition locks.
+	 */
 	bool		(*wait_target) (int procno, const LOCKTAG *tag,
 								LockWaitTarget *target);
+
+	/*
+	 * Copy a relation's schema and name from this process's caches, into two
+	 * buffers of NAMEDATALEN bytes.  A name that is not cached comes out
+	 * empty.  Reads no catalog, so a hook may call it.
+	 */
+	void		(*cached_name) (Oid dbid, Oid relid, char *nspname, char *relname);
 
 	/*
 	 * Snapshots: each returns a palloc'd array, and its length in *nrows.

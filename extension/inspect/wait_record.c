@@ -131,7 +131,7 @@ pgc_describe_event(PgcWaitRecord *record, const LockWaitEvent *event)
 
 	begin_record(record, MyProc, event->start);
 	pgc_target_of_event(&record->wait.target, event);
-	strlcpy(record->name.nspname, event->target.nspname, NAMEDATALEN);
-	strlcpy(record->name.relname, event->target.relname, NAMEDATALEN);
+	pgc_core->cached_name(event->target.dbid, event->target.relid,
+						  record->name.nspname, record->name.relname);
 	add_blockers(record, blockers, count);
 }

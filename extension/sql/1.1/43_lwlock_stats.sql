@@ -1,0 +1,30 @@
+
+-- lwlock_stats tells writers' turns and untimed sleeps from other waits.
+
+CREATE FUNCTION contention.lwlock_stats_1_1(
+    OUT name text,
+    OUT instance integer,
+    OUT shared_acquires bigint,
+    OUT exclusive_acquires bigint,
+    OUT waits bigint,
+    OUT wait_time float8,
+    OUT max_wait_time float8,
+    OUT spin_delays bigint,
+    OUT turn_waits bigint,
+    OUT turn_wait_time float8,
+    OUT untimed_waits bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pgc_lwlock_stats_1_1'
+LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+
+COMMENT ON FUNCTION contention.lwlock_stats_1_1() IS 'Behind the view lwlock_stats; use that.';
+
+CREATE OR REPLACE VIEW contention.lwlock_stats AS
+SELECT * FROM contention.lwlock_stats_1_1();
+
+COMMENT ON COLUMN contention.lwlock_stats.turn_waits IS
+    'Of the waits, those of readers that stood back to let a starved writer in; see lwlock_starvation_timeout. NULL on a stock server.';
+COMMENT ON COLUMN contention.lwlock_stats.turn_wait_time IS
+    'Their part of wait_time, in milliseconds. NULL on a stock server.';
+COMMENT ON COLUMN contention.lwlock_stats.untimed_waits IS
+    'Of the waits, those made while track_lwlock_timing was off. The times leave them out, and are NULL if no wait was timed. NULL on a stock server.';
