@@ -11,9 +11,10 @@
  * last barrier. The store to the protected data, and the waker's unlinking, wait in a buffer until
  * a barrier. The load of the data is done as early as the barriers allow.
  *
- * A section under the wait list's spinlock is one step, placed at its update of the flags. Time is
- * free choice: a pending turn may be due, and a nap may end, at any moment. LWLockWaitForVar() is
- * left out; it only reads EXCLUSIVE, whose meaning is upstream's.
+ * A section under the wait list's spinlock is one step, placed at its update of the flags, but for
+ * the waker that updates them twice. Time is free choice: a reader may give way to a pending turn
+ * or not, and a nap may end, at any moment. LWLockWaitForVar() is left out; it only reads
+ * EXCLUSIVE, whose meaning is upstream's.
  */
 
 // Two processes that come back for more; and turns that never time out.
@@ -27,12 +28,14 @@
 // must-fail: NO_CONFIRM_EXCLUSIVE
 // must-fail: NO_QUEUE_BARRIER
 // must-fail: NO_UNLINK_BARRIER
+// must-fail: READ_FLAGS_BEFORE_RELEASE
 
 // A rule of the protocol is broken.
 // must-fail: BACK_OUT
 // must-fail: BLIND_RETRY
 // must-fail: NO_RELEASE_OK_AFTER_SLEEP
 // must-fail: NO_RELEASE_OK_AFTER_DEQUEUE
+// must-fail: CLEAR_RELEASE_OK_AFTER_UNLOCK
 // must-fail: GIVE_WAY_WITHOUT_WAKING
 // must-fail: TURN_OUTLIVES_WAITERS
 // must-fail: HOLD_BACK_HOLDERS
@@ -61,6 +64,8 @@
 
 #define BIT(p) (1 << (p))
 #define EVERYBODY (BIT(N) - 1)
+#define MUST_WAKE (queued > 0 && release_ok)
+#define NOBODY_WILL_RETRY (queued == 0 || wait_mode[queue[queued - 1]] == UNTIL_FREE)
 #define FREE (!exclusive && count == 0)
 
 /* The state word. HAS_WAITERS is queued > 0. */
@@ -70,6 +75,7 @@ bool release_ok = true;
 
 /* The wait list, and each PGPROC */
 byte queue[N], queued;
+bool list_locked;       /* between a waker's two updates of the flags */
 byte waiting[N], wait_mode[N], semaphore[N];
 byte linked;            /* processes whose lwWaitLink is in use */
 
@@ -184,6 +190,7 @@ inline drop_turn_if_empty()
 inline queue_self(how)
 {
 	d_step {
+		!list_locked;
 		assert(!(linked & BIT(me)));
 		linked = linked | BIT(me);
 		waiting[me] = WAITING;
@@ -227,6 +234,7 @@ inline sleep()
 inline dequeue_self()
 {
 	d_step {
+		!list_locked;
 		i = 0;
 		do
 		:: i < queued && queue[i] != me -> i++
@@ -273,7 +281,12 @@ inline choose_waiters()
 			fi
 		:: else -> break
 		od;
-		release_ok = (last_mode == UNTIL_FREE);
+#ifdef CLEAR_RELEASE_OK_AFTER_UNLOCK
+		got = (last_mode != UNTIL_FREE);
+#else
+		release_ok = release_ok && last_mode == UNTIL_FREE;
+#endif
+		list_locked = false;
 		if
 		:: last_mode != EXCLUSIVE -> drop_turn_if_empty()
 		:: else
@@ -283,7 +296,14 @@ inline choose_waiters()
 
 inline wake_up()
 {
-	choose_waiters();
+	if
+	:: atomic { !list_locked && !release_ok && NOBODY_WILL_RETRY -> list_locked = true; release_ok = true }
+		choose_waiters()
+	:: atomic { !list_locked && (release_ok || !NOBODY_WILL_RETRY) -> choose_waiters() }
+	fi;
+#ifdef CLEAR_RELEASE_OK_AFTER_UNLOCK
+	atomic { release_ok = release_ok && !got; got = false }
+#endif
 	do
 	:: atomic {
 		to_wake != 0 ->
@@ -308,6 +328,9 @@ inline wake_up()
 /* LWLockReleaseInternal() */
 inline release()
 {
+#ifdef READ_FLAGS_BEFORE_RELEASE
+	got = MUST_WAKE;
+#endif
 	d_step {
 		if
 		:: mode == SHARED -> assert(!exclusive && count > 0); count--
@@ -321,8 +344,19 @@ inline release()
 			for (i : 0 .. N - 1) { failed[i] = 0 }
 		fi;
 		barrier();
-		got = FREE && queued > 0 && release_ok
+#ifdef READ_FLAGS_BEFORE_RELEASE
+		got = (mode == EXCLUSIVE -> got : FREE && MUST_WAKE)
+#else
+		got = FREE && MUST_WAKE
+#endif
 	}
+#ifndef READ_FLAGS_BEFORE_RELEASE
+	/* If LWLockClearExclusive() was disturbed, it goes by a later read of the flags. */
+	if
+	:: atomic { mode == EXCLUSIVE -> got = MUST_WAKE }
+	:: true
+	fi;
+#endif
 	if
 	:: atomic { got -> got = false }; wake_up()
 	:: else

@@ -11,10 +11,15 @@ my $node = PostgreSQL::Test::Cluster->new('race_lwlock');
 $node->init;
 
 # Turns come every 32 ms.
-$node->append_conf('postgresql.conf',
-	"lwlock_starvation_timeout = 1ms\nautovacuum = off");
+$node->append_conf(
+	'postgresql.conf', q{
+lwlock_starvation_timeout = 1ms
+shared_preload_libraries = 'pg_contention'
+autovacuum = off
+});
 $node->start;
-$node->safe_psql('postgres', 'CREATE EXTENSION lock_torture');
+$node->safe_psql('postgres',
+	'CREATE EXTENSION lock_torture; CREATE EXTENSION pg_contention');
 
 # How long to watch for a turn that must not come, and for one that must, in milliseconds.
 my $several_turns = 150;
@@ -44,13 +49,21 @@ sub await_status
 	return;
 }
 
-# Begin a call, and return when the session is asleep in the queue, or stopped at the first injection point.
-sub begin
+sub send_call
 {
 	my ($session, $call, @points) = @_;
 
 	run($session, "lw_stop_at('lwlock-$_')") for @points;
 	$session->query_until(qr/begun\n/, "\\echo begun\nSELECT $call;\n");
+	return;
+}
+
+# Begin a call, and return when the session is asleep in the queue, or stopped at the first injection point.
+sub begin
+{
+	my ($session, $call, @points) = @_;
+
+	send_call($session, $call, @points);
 	await_status($session, @points ? 'stopped' : 'asleep');
 	return;
 }
@@ -162,6 +175,41 @@ subtest 'a woken reader is overtaken before it runs' => sub {
 	gets_lock($writer, 'and passes on the wake-up');
 };
 
+subtest 'a reader disturbs an exclusive release, and then queues' => sub {
+	run($holder, "lw_acquire(0, 'exclusive')");
+	begin($holder, 'lw_release(0)', 'before-release', 'release-disturbed');
+
+	# The reader increments and stops. That resumes the holder, whose
+	# compare-and-exchange fails and sees no waiter. It stops again, which
+	# resumes the reader.
+	send_call($reader, "lw_acquire(0, 'shared')", 'before-queue');
+	await_status($reader, 'asleep');
+	is(run($observer, "lw_status($pid{$holder})"),
+		'stopped', 'the release does not try again');
+	resume();
+	result($holder);
+	isnt(run($observer, "lw_status($pid{$reader})"),
+		'asleep', 'it sees the waiter all the same')
+	  or BAIL_OUT('a wake-up was lost');
+	gets_lock($reader, 'the reader gets the lock');
+	is_free('the failed increment is gone');
+};
+
+subtest 'the lock changes hands before a disturbed release reads the flags' =>
+  sub {
+	run($holder, "lw_acquire(0, 'exclusive')");
+	begin($holder, 'lw_release(0)', 'before-release', 'after-release');
+	begin($writer, 'lw_wait_for_var(0, 0) IS NULL');
+	resume();
+	await_status($holder, 'stopped');
+	is(run($reader, "lw_try(0, 'shared')"), 't', 'the lock is free');
+	resume();
+	result($holder);
+	is(result($writer), 't', 'the waiter is woken despite the new holder');
+	release($reader);
+	is_free('the count is exact');
+  };
+
 subtest 'somebody else posts the semaphore of a waiter' => sub {
 	run($holder, "lw_acquire(0, 'exclusive')");
 	begin($reader, "lw_acquire(0, 'shared')");
@@ -203,6 +251,39 @@ subtest 'a writer is queued behind a reader that stays' => sub {
 	release($holder);
 	gets_lock($writer, 'the writer gets the lock');
 	not_held_back($reader, 'which ends the turns');
+};
+
+subtest 'a reader only passes through while a writer is starved' => sub {
+	starve_writer();
+	turn_comes('the writer has turns');
+	is( run($reader, "lw_brief_reader_held_back(0, $several_turns, $_)"),
+		'f',
+		"beside one holder it is not held back, with pauses of $_ us"
+	) for 0, 200;
+
+	run($observer, "lw_try(0, 'shared')");
+	is(run($reader, "lw_brief_reader_held_back(0, $patience, 0)"),
+		't', 'as one of a crowd it is');
+	release($_) for $observer, $holder;
+	gets_lock($writer, 'the writer gets the lock');
+};
+
+subtest 'lwlock_stats tells the kinds of wait apart' => sub {
+	my $counts = q{waits, turn_waits, untimed_waits, turn_wait_time > 0,
+		wait_time > turn_wait_time FROM contention.lwlock_stats WHERE name = 'LockTorture'};
+
+	for my $case ([ on => '2|1|0|t|t' ], [ off => '2|1|2||' ])
+	{
+		my ($timing, $expected) = @$case;
+
+		$_->query_safe("SET track_lwlock_timing = $timing") for $observer, $writer;
+		run($observer, 'contention.reset()');
+		starve_writer();
+		turn_comes('a reader gives way');
+		release($holder);
+		gets_lock($writer, 'the writer gets the lock');
+		is(run($observer, $counts), $expected, "one of each, timing $timing");
+	}
 };
 
 subtest 'two readers take two locks in opposite order' => sub {

@@ -62,6 +62,14 @@ sub step
 is_deeply(step(2, 0), [ 200, 2, 0 ], 'spinning that wins raises the value');
 is_deeply(step(7, 1), [ -7, 7, 7 ], 'sleeping lowers it');
 
+is( $node->safe_psql(
+		'postgres', q{
+		SELECT FROM contention.reset() \gset
+		SELECT FROM probe_collide(1, true) \gset
+		SELECT spins FROM contention.spinlock_stats WHERE function = 'probe_collide'}),
+	1000,
+	'however low it is, the first sleep comes no sooner than on stock');
+
 collide(2000, 0);
 is((own())[0], 1000, 'it stops at the upper bound');
 cmp_ok(shared(), '>', 900,
@@ -89,7 +97,7 @@ collide(3, 1);
 collide(5, 0);
 is( $node->safe_psql(
 		'postgres',
-		q{SELECT file, collisions, spins BETWEEN 3 * 40 + 5 AND 3 * 50 + 5, delays, delay_time >= 3
+		q{SELECT file, collisions, spins = 3 * 50 + 5, delays, delay_time >= 3
 		  FROM contention.spinlock_stats WHERE function = 'probe_collide'}),
 	'stats_probe.c|8|t|3|t',
 	"another process sees the call site's counts since the reset");

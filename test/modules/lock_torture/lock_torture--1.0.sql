@@ -40,12 +40,17 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION lw_update_var(lock integer, new_value bigint) RETURNS void
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 
--- Take and release the lock in shared mode until that is not possible at once (true) or time is up (false).
+-- Hold the lock in shared mode for half a millisecond at a time, until it cannot be had at once (true) or time is up (false).
 CREATE FUNCTION lw_held_back(lock integer, milliseconds integer, conditional boolean DEFAULT false) RETURNS boolean
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 
+-- The same with holds of no length, and a pause between them. A hold can be long by accident, as when
+-- the process loses its CPU. Being held back once after such a hold does not count.
+CREATE FUNCTION lw_brief_reader_held_back(lock integer, milliseconds integer, pause_us integer) RETURNS boolean
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
 -- Stop this session when it next passes the injection point, until another calls lw_resume().
--- Several calls give several stops, in order. One session at a time can be stopped.
+-- Several calls give several stops, in order. One session at a time can be stopped: when another stops, it resumes.
 CREATE FUNCTION lw_stop_at(point text) RETURNS void
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 

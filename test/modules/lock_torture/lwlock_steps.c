@@ -30,6 +30,7 @@ PG_FUNCTION_INFO_V1(lw_release_disowned);
 PG_FUNCTION_INFO_V1(lw_wait_for_var);
 PG_FUNCTION_INFO_V1(lw_update_var);
 PG_FUNCTION_INFO_V1(lw_held_back);
+PG_FUNCTION_INFO_V1(lw_brief_reader_held_back);
 PG_FUNCTION_INFO_V1(lw_stop_at);
 PG_FUNCTION_INFO_V1(lw_resume);
 PG_FUNCTION_INFO_V1(lw_status);
@@ -37,6 +38,9 @@ PG_FUNCTION_INFO_V1(lw_post_semaphore);
 PG_FUNCTION_INFO_V1(lw_drain_semaphore);
 
 extern PGDLLEXPORT void lw_stop(const char *name, const void *private_data, void *arg);
+
+/* A little less than the shortest hold for which a reader has to give way */
+#define SLOW_HOLD_USEC 20
 
 /* Names of the injection points at which this process is to stop, in order */
 static List *stop_points = NIL;
@@ -188,12 +192,42 @@ lw_held_back(PG_FUNCTION_ARGS)
 	{
 		at_once = conditional ? LWLockConditionalAcquire(lock, LW_SHARED) :
 			LWLockAcquire(lock, LW_SHARED);
+		pg_usleep(500);
 		if (at_once || !conditional)
 			LWLockRelease(lock);
 		CHECK_FOR_INTERRUPTS();
-		pg_usleep(500);
 	}
 	PG_RETURN_BOOL(!at_once);
+}
+
+Datum
+lw_brief_reader_held_back(PG_FUNCTION_ARGS)
+{
+	LWLock	   *lock = lock_argument(fcinfo);
+	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PG_GETARG_INT32(1));
+	bool		was_slow = true;	/* before this call, for all we know */
+
+	while (GetCurrentTimestamp() < end)
+	{
+		TimestampTz start = GetCurrentTimestamp();
+
+		if (!LWLockAcquire(lock, LW_SHARED))
+		{
+			start = GetCurrentTimestamp();
+			if (!was_slow)
+			{
+				LWLockRelease(lock);
+				PG_RETURN_BOOL(true);
+			}
+			was_slow = false;
+		}
+		LWLockRelease(lock);
+		was_slow |= GetCurrentTimestamp() - start >= SLOW_HOLD_USEC;
+
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(PG_GETARG_INT32(2));
+	}
+	PG_RETURN_BOOL(false);
 }
 
 /*
