@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes qw(usleep);
+use Time::HiRes qw(time usleep);
 
 my $node = PostgreSQL::Test::Cluster->new('race_lwlock');
 $node->init;
@@ -264,6 +264,15 @@ subtest 'a reader only passes through while a writer is starved' => sub {
 	run($observer, "lw_try(0, 'shared')");
 	is(run($reader, "lw_brief_reader_held_back(0, $patience, 0)"),
 		't', 'as one of a crowd it is');
+
+	run($reader, 'contention.reset()');
+	my $began = time;
+	run($reader, "lw_brief_reader_held_back(0, 20, 0)") while time - $began < 0.3;
+	my $turns = 2 + (time - $began) / 0.032;
+	cmp_ok(
+		run($reader, "turn_waits FROM contention.lwlock_stats WHERE name = 'LockTorture'"),
+		'<=', 2 * $turns,
+		'but in vain only twice a turn');
 	release($_) for $observer, $holder;
 	gets_lock($writer, 'the writer gets the lock');
 };
