@@ -17,7 +17,7 @@
 #include "access/table.h"
 #include "catalog/pg_ts_parser.h"
 #include "common/pg_prng.h"
-#include "core_api.h"
+#include "compat/core_api.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
