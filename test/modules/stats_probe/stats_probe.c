@@ -185,12 +185,19 @@ partition_address(const LockStatsLWLockRow *row)
 	return &MainLWLockArray[PREDICATELOCK_MANAGER_LWLOCK_OFFSET + row->instance];
 }
 
+/* NULL on a stock server */
+static const LockStatsInterface *
+core_interface(void)
+{
+	return *find_rendezvous_variable(LOCKSTATS_RENDEZVOUS);
+}
+
 /* Every child has exited, so the counts are final */
 static void
 print_final_counts(int code, Datum arg)
 {
 	int			nrows;
-	LockStatsLWLockRow *rows = find_core_interface()->lwlocks(&nrows);
+	LockStatsLWLockRow *rows = core_interface()->lwlocks(&nrows);
 
 	for (LockStatsLWLockRow *row = rows; row < rows + nrows; row++)
 		elog(LOG, "final count %s%s: shacq " UINT64_FORMAT " exacq " UINT64_FORMAT
@@ -214,7 +221,7 @@ start_shmem(void)
 {
 	if (previous_startup_hook)
 		previous_startup_hook();
-	if (!IsUnderPostmaster && find_core_interface() != NULL)
+	if (!IsUnderPostmaster && core_interface() != NULL)
 		on_shmem_exit(print_final_counts, 0);
 }
 
