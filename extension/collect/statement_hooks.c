@@ -4,7 +4,7 @@
  *	  Telling statement_usage.c where statements and transactions begin and end.
  *
  * These hooks run in every statement, and are all that we cost one that does
- * not wait.  For a top-level statement they only compare two words.  A nested
+ * not wait.  For a top-level statement they only compare a few words.  A nested
  * one also pays for a PG_TRY block.
  *
  * We do not ask for query ids to be computed, which would cost several times
@@ -21,10 +21,15 @@
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
 #include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
 
-/* Make "call" as a phase of a nested statement. */
+/*
+ * Make "call" as a phase of a nested statement.  If the statement published
+ * itself for parallel workers, that is taken back, unless it fails: its
+ * workers are then still there, and have yet to count their last waits.
+ */
 #define CALL_NESTED(queryid, tree, call) \
 	do { \
 		PgcNested	statement; \
@@ -38,6 +43,8 @@
 			pgc_charge_leave(&statement); \
 		} \
 		PG_END_TRY(); \
+		if (unlikely(pgc_stack.published == &statement)) \
+			pgc_stack_publish(); \
 	} while (0)
 
 /* The hooks that we replaced, or else the standard functions */
@@ -53,7 +60,7 @@ static inline bool
 is_nested(int64 queryid)
 {
 	return queryid != 0 && MyBEEntry != NULL &&
-		unlikely(queryid != (int64) MyBEEntry->st_query_id) && pgc_charge_is_nested(queryid);
+		unlikely(queryid != (int64) MyBEEntry->st_query_id) && pgc_stack_is_nested(queryid);
 }
 
 static inline void
@@ -68,6 +75,10 @@ on_post_parse_analyze(ParseState *pstate, Query *query, JumbleState *jstate)
 {
 	if (next_post_parse_analyze)
 		next_post_parse_analyze(pstate, query, jstate);
+
+	/* One client message can hold several top-level statements. */
+	if (pstate->p_sourcetext == debug_query_string)
+		pgc_stack_note_role();
 	if (pgc_charge_due())
 		pgc_charge_parsed((Node *) query);
 }
@@ -85,6 +96,7 @@ plan_nested(Query *query, const char *text, int options, ParamListInfo params)
 static PlannedStmt *
 on_planner(Query *query, const char *text, int options, ParamListInfo params)
 {
+	pgc_stack_note_message();
 	if (is_nested((int64) query->queryId))
 		return plan_nested(query, text, options, params);
 	settle();
@@ -100,6 +112,7 @@ start_nested(QueryDesc *desc, int eflags)
 static void
 on_ExecutorStart(QueryDesc *desc, int eflags)
 {
+	pgc_stack_note_message();
 	if (is_nested((int64) desc->plannedstmt->queryId))
 		start_nested(desc, eflags);
 	else
@@ -109,20 +122,29 @@ on_ExecutorStart(QueryDesc *desc, int eflags)
 	}
 }
 
+static inline void
+run_plan(PGC_EXECUTOR_RUN_PARAMS)
+{
+	if (unlikely(queryDesc->plannedstmt->parallelModeNeeded))
+		pgc_stack_publish();
+	next_ExecutorRun(PGC_EXECUTOR_RUN_ARGS);
+}
+
 static pg_noinline void
 run_nested(PGC_EXECUTOR_RUN_PARAMS)
 {
-	CALL_NESTED(queryDesc->plannedstmt->queryId, NULL, next_ExecutorRun(PGC_EXECUTOR_RUN_ARGS));
+	CALL_NESTED(queryDesc->plannedstmt->queryId, NULL, run_plan(PGC_EXECUTOR_RUN_ARGS));
 }
 
 static void
 on_ExecutorRun(PGC_EXECUTOR_RUN_PARAMS)
 {
+	pgc_stack_note_message();
 	if (is_nested((int64) queryDesc->plannedstmt->queryId))
 		run_nested(PGC_EXECUTOR_RUN_ARGS);
 	else
 	{
-		next_ExecutorRun(PGC_EXECUTOR_RUN_ARGS);
+		run_plan(PGC_EXECUTOR_RUN_ARGS);
 		settle();
 	}
 }
@@ -187,26 +209,42 @@ identify_utility(const PlannedStmt *pstmt)
 	return true;
 }
 
+/* Index builds and VACUUM have parallel workers too. */
+static inline void
+run_utility(PlannedStmt *pstmt, const char *text, bool read_only,
+			ProcessUtilityContext context, ParamListInfo params,
+			QueryEnvironment *env, DestReceiver *dest, QueryCompletion *qc)
+{
+	if (!IsA(pstmt->utilityStmt, TransactionStmt))
+		pgc_stack_publish();
+	next_ProcessUtility(pstmt, text, read_only, context, params, env, dest, qc);
+}
+
 static void
 on_ProcessUtility(PlannedStmt *pstmt, const char *text, bool read_only,
 				  ProcessUtilityContext context, ParamListInfo params,
 				  QueryEnvironment *env, DestReceiver *dest, QueryCompletion *qc)
 {
+	pgc_stack_note_message();
 	if (context == PROCESS_UTILITY_TOPLEVEL)
 	{
 		bool		carries_statement = identify_utility(pstmt);
 
-		next_ProcessUtility(pstmt, text, read_only, context, params, env, dest, qc);
+		run_utility(pstmt, text, read_only, context, params, env, dest, qc);
 		if (pgc_charge_due())
 			pgc_charge_finish();
 		if (carries_statement)
-			pgc_charge_end_alias();
+			pgc_stack_end_alias();
+
+		/* After SET ROLE, the next statement may wait before any hook runs. */
+		if (IsA(pstmt->utilityStmt, VariableSetStmt))
+			pgc_stack_note_role();
 	}
 	else if (is_nested((int64) pstmt->queryId))
 		CALL_NESTED(pstmt->queryId, NULL,
-					next_ProcessUtility(pstmt, text, read_only, context, params, env, dest, qc));
+					run_utility(pstmt, text, read_only, context, params, env, dest, qc));
 	else
-		next_ProcessUtility(pstmt, text, read_only, context, params, env, dest, qc);
+		run_utility(pstmt, text, read_only, context, params, env, dest, qc);
 }
 
 static void

@@ -1,12 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * statement_usage.c
- *	  Deciding which statement a wait belongs to.
+ *	  Charging waits to the statements that had them.
  *
- * The top-level statement is the one whose query id pg_stat_activity shows.
- * It keeps that id while it commits, and so pays for deferred triggers and
- * for the commit.  A wait is charged to it and to every nested statement in
- * progress, as pg_stat_statements charges time.
+ * A wait is charged to the top-level statement and to every nested statement
+ * in progress, as pg_stat_statements charges time; see statement_stack.c.  The
+ * top-level one also pays for deferred triggers and for the commit.
  *
  * A statement takes its first locks before we can know of it: while it is
  * parsed, or while its cached plan is checked.  At top level such waits are
@@ -40,14 +39,6 @@ typedef struct RelationWait
 	uint64		microseconds;
 } RelationWait;
 
-/* While pg_stat_activity shows "shown" in this client message, read "meant". */
-typedef struct QueryAlias
-{
-	TimestampTz message_start;
-	int64		shown;
-	int64		meant;
-} QueryAlias;
-
 static const PgcUsage no_usage;
 static const uint64 not_attached;
 
@@ -57,7 +48,6 @@ static PgcUsage last_totals;	/* the source's running totals, as last read */
 static uint64 last_changes;		/* and its count of changes then */
 static PgcUsage held;			/* not yet charged */
 static TimestampTz held_in;		/* start of the client message that it is from */
-static PgcNested *innermost;
 
 /* History entries that lack their query id */
 static uint64 anonymous[MAX_EARLY_WAITS];
@@ -67,55 +57,14 @@ static int	nanonymous;
 static RelationWait recent[MAX_EARLY_WAITS];
 static int	nrecent;
 
-static QueryAlias top_alias;
-
 static void charge(int64 queryid);
 
-static bool
-alias_applies(int64 shown)
-{
-	return top_alias.message_start != 0 && top_alias.shown == shown &&
-		top_alias.message_start == GetCurrentStatementStartTimestamp();
-}
-
-/* The top-level statement is really this one; 0 if that is not yet known. */
+/* See pgc_stack_alias().  The next hook has to call us, as the id may change. */
 void
 pgc_charge_alias(int64 queryid)
 {
-	top_alias.message_start = GetCurrentStatementStartTimestamp();
-	top_alias.shown = (int64) pgstat_get_my_query_id();
-	top_alias.meant = queryid;
+	pgc_stack_alias(queryid);
 	pgc_charge_gate.seen = UNFINISHED;
-}
-
-/* Keep it for the commit, unless the next statement could be mistaken for it. */
-void
-pgc_charge_end_alias(void)
-{
-	if (top_alias.shown == 0)
-		top_alias.message_start = 0;
-}
-
-int64
-pgc_toplevel_queryid(void)
-{
-	int64		shown = (int64) pgstat_get_my_query_id();
-
-	/*
-	 * In these states a session shows its last statement, but does other
-	 * work.
-	 */
-	if (MyBEEntry == NULL || MyBEEntry->st_state == STATE_IDLE || MyBEEntry->st_state == STATE_FASTPATH)
-		return 0;
-	return alias_applies(shown) ? top_alias.meant : shown;
-}
-
-bool
-pgc_charge_is_nested(int64 queryid)
-{
-	int64		toplevel = pgc_toplevel_queryid();
-
-	return toplevel != 0 && queryid != toplevel;
 }
 
 /* Add to "held" what core or the sampler has counted since the last call. */
@@ -125,7 +74,10 @@ collect(void)
 	bool		attached = pgc_charge_gate.changes != &not_attached;
 	PgcUsage	totals;
 
-	/* What an earlier message left, a function call say, has no statement. */
+	/*
+	 * If an earlier client message left something uncharged, it never got a
+	 * query id.  A fast-path function call is an example.
+	 */
 	if (held_in != GetCurrentStatementStartTimestamp())
 	{
 		charge(0);
@@ -159,15 +111,19 @@ is_zero(const PgcUsage *usage)
 	return memcmp(usage, &no_usage, sizeof(PgcUsage)) == 0;
 }
 
-static bool
-is_in_progress(const PgcNested *from, int64 queryid, Oid userid)
+static void
+charge_nested_statements(void)
 {
-	for (const PgcNested *statement = from; statement != NULL; statement = statement->outer)
+	const PgcLeaderStatements *leader = pgc_stack_of_leader();
+
+	for (const PgcNested *nested = pgc_stack.innermost; nested != NULL; nested = nested->outer)
 	{
-		if (statement->queryid == queryid && statement->userid == userid)
-			return true;
+		/* A recursive statement pays once. */
+		if (!pgc_stack_has(nested->outer, nested->queryid, nested->userid))
+			pgc_count_statement(nested->userid, false, nested->queryid, &held);
 	}
-	return false;
+	for (int i = 0; leader != NULL && i < leader->nnested; i++)
+		pgc_count_statement(leader->nested[i].userid, false, leader->nested[i].queryid, &held);
 }
 
 /* Charge what is held to this top-level statement and to the nested ones. */
@@ -182,13 +138,8 @@ charge(int64 queryid)
 	if (!is_zero(&held) && OidIsValid(MyDatabaseId) && IsNormalProcessingMode() &&
 		MyBackendType != B_AUTOVAC_WORKER)
 	{
-		pgc_count_statement(GetOuterUserId(), true, queryid, &held);
-		for (const PgcNested *nested = innermost; nested != NULL; nested = nested->outer)
-		{
-			/* A recursive statement pays once. */
-			if (!is_in_progress(nested->outer, nested->queryid, nested->userid))
-				pgc_count_statement(nested->userid, false, nested->queryid, &held);
-		}
+		pgc_count_statement(pgc_toplevel_role(), true, queryid, &held);
+		charge_nested_statements();
 		pgc_charge_gate.eventful = true;
 	}
 	held = no_usage;
@@ -279,7 +230,7 @@ charge_early_waits(int64 queryid, Node *tree)
 {
 	PgcUsage	usage = no_usage;
 
-	if (nrecent == 0 || is_in_progress(innermost, queryid, GetUserId()))
+	if (nrecent == 0 || pgc_stack_has(pgc_stack.innermost, queryid, GetUserId()))
 		return;
 	claim_waits(tree, &usage);
 	if (!is_zero(&usage))
@@ -296,17 +247,18 @@ pgc_charge_parsed(Node *node)
 
 	if (pgc_toplevel_queryid() == 0 && !is_execute)
 	{
-		if (alias_applies((int64) pgstat_get_my_query_id()))
-			top_alias.meant = queryid;
-
+		pgc_stack_resolve_alias(queryid);
 		collect();
 
-		/* With no id ever shown, these may be an earlier statement's. */
+		/*
+		 * Without track_activities no statement ever shows an id, so what is
+		 * held may belong to an earlier one.
+		 */
 		charge(pgstat_track_activities ? queryid : 0);
 		nrecent = 0;
 		return;
 	}
-	if (queryid != 0 && pgc_charge_is_nested(queryid))
+	if (queryid != 0 && pgc_stack_is_nested(queryid))
 		charge_early_waits(queryid, node);
 	pgc_settle_usage();
 }
@@ -320,10 +272,10 @@ pgc_charge_enter(PgcNested *statement, int64 queryid, Node *tree)
 		charge_early_waits(queryid, tree);
 		pgc_settle_usage();
 	}
-	statement->outer = innermost;
+	statement->outer = pgc_stack.innermost;
 	statement->queryid = queryid;
 	statement->userid = GetUserId();
-	innermost = statement;
+	pgc_stack.innermost = statement;
 }
 
 /* The phase has ended, perhaps in an error. */
@@ -332,5 +284,5 @@ pgc_charge_leave(const PgcNested *statement)
 {
 	if (pgc_charge_due())
 		pgc_settle_usage();
-	innermost = statement->outer;
+	pgc_stack.innermost = statement->outer;
 }

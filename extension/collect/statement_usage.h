@@ -8,18 +8,14 @@
 #ifndef PGC_STATEMENT_USAGE_H
 #define PGC_STATEMENT_USAGE_H
 
+#include "collect/statement_stack.h"
 #include "inspect/lock_wait.h"
 #include "nodes/nodes.h"
 
-/* A statement that runs inside another.  Lives on its hook's stack. */
-typedef struct PgcNested
-{
-	struct PgcNested *outer;
-	int64		queryid;
-	Oid			userid;
-} PgcNested;
-
-/* Lets a hook find out, with two loads, that it has nothing to do */
+/*
+ * The hooks run in every statement, and nearly always find nothing to charge.
+ * Comparing *changes with "seen" tells them so without a function call.
+ */
 typedef struct PgcChargeGate
 {
 	const volatile uint64 *changes; /* moves when the process's usage does */
@@ -39,11 +35,8 @@ extern void pgc_charge_parsed(Node *query);
 extern void pgc_charge_finish(void);
 extern void pgc_charge_enter(PgcNested *statement, int64 queryid, Node *tree);
 extern void pgc_charge_leave(const PgcNested *statement);
-extern bool pgc_charge_is_nested(int64 queryid);
 extern void pgc_charge_alias(int64 queryid);
-extern void pgc_charge_end_alias(void);
 
-extern int64 pgc_toplevel_queryid(void);
 extern void pgc_charge_lock_wait(const PgcTarget *target, bool waited,
 								 uint64 microseconds, uint64 history_seq);
 extern void pgc_settle_usage(void);

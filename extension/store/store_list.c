@@ -10,6 +10,7 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "store/counter_table.h"
+#include "store/leader_statements.h"
 #include "store/lock_histogram.h"
 #include "store/sampled_totals.h"
 #include "store/store_list.h"
@@ -23,6 +24,7 @@ static const PgcStore *const stores[] = {
 	&pgc_history_store,
 	&pgc_histogram_store,
 	&pgc_sampled_store,
+	&pgc_leader_store,
 };
 
 typedef struct StoresShared

@@ -165,6 +165,62 @@ for my $order ('pg_stat_statements, pg_contention', 'pg_contention, pg_stat_stat
 	subtest $order => \&check_all_paths;
 }
 
+subtest 'a function that sets the role' => sub {
+	$db->query(
+		q{CREATE ROLE caller; CREATE ROLE callee; GRANT callee TO caller; GRANT ALL ON t TO callee;
+		  CREATE FUNCTION as_callee() RETURNS void SET role = callee LANGUAGE plpgsql AS
+		    'BEGIN UPDATE t SET n = n * 1; END'});
+	$db->clear;
+	stage($row, 'SET ROLE caller \; SELECT as_callee() \; RESET ROLE');
+	$db->expect(
+		q{SELECT userid::regrole, toplevel, calls FROM statement_stats WHERE lock_waits > 0 ORDER BY 2},
+		"callee|f|1\ncaller|t|1", 'each statement is charged to the role that started it');
+};
+
+subtest 'parallel workers' => sub {
+	$db->query(
+		q{CREATE TABLE big WITH (parallel_workers = 2) AS SELECT 1 AS k;
+		  CREATE FUNCTION gate(k int) RETURNS int IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql AS
+		    'BEGIN RETURN k + pg_relation_size(''public.t''); END';
+		  CREATE FUNCTION report() RETURNS SETOF bigint LANGUAGE plpgsql AS
+		    'BEGIN RETURN QUERY SELECT sum(gate(k)) FROM big; END';
+		  CREATE FUNCTION outer_report() RETURNS void SET role = callee LANGUAGE plpgsql AS
+		    'BEGIN PERFORM report(); END';
+		  GRANT ALL ON big TO callee});
+	$waiter->query(
+		q{SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET parallel_leader_participation = off;
+		  SET cpu_operator_cost = 1; PREPARE total AS SELECT max(gate(k)) FROM big; EXECUTE total});
+
+	my $me = $db->query('SELECT current_user');
+	my @nested = ('f|callee|SELECT report()', 'f|callee|SELECT sum(gate(k)) FROM big');
+	for my $case (
+		[ 'SELECT outer_report()', 'finishes', "t|$me|SELECT outer_report()", @nested ],
+		[ 'SELECT outer_report()', 'is cancelled', "t|$me|SELECT outer_report()", @nested ],
+		[ 'EXECUTE total', 'finishes', "t|$me|PREPARE total AS SELECT max(" ])
+	{
+		my ($sql, $end, @expected) = @$case;
+		my $worker = "FROM pg_locks WHERE NOT granted AND pid <> " . $waiter->pid;
+
+		$db->clear;
+		$holder->query("BEGIN; $table");
+		$waiter->submit($sql);
+		$db->settle("SELECT count(*) $worker", 1);
+		$db->await_wait($db->query("SELECT pid $worker"), 20);
+		if ($end eq 'is cancelled')
+		{
+			$db->query('SELECT pg_cancel_backend(' . $waiter->pid . ')');
+			$db->settle("SELECT count(*) $worker", 0);
+		}
+		$holder->query('ROLLBACK');
+		$waiter->finish;
+		$db->expect(
+			q{SELECT toplevel, userid::regrole, left(query, 28) FROM statement_stats
+			  WHERE lock_waits > 0 AND query !~ 'pg_relation_size' ORDER BY toplevel DESC, query},
+			join("\n", @expected), "a worker's wait when $sql $end");
+	}
+	$waiter->query('RESET ALL');
+};
+
 subtest 'with no query id to go by, the next statement is not blamed' => sub {
 	$db->clear;
 	stage($row,
