@@ -3,18 +3,24 @@
  *
  * Checked: the two kinds exclude each other; a lock is moved only while it is
  * granted; a weak locker sees the invalidations of the strong lockers before
- * it; nothing stays locked; nobody waits for ever.
+ * it; nothing stays locked; nobody waits for ever; the owner bypasses
+ * fpInfoLock at most once while a visitor waits.
  *
  * TWO_STRONG adds a second strong locker.  SWEEP lets the owner lock twice,
  * and the strong locker unlist it.  CONFLICTS replaces the strong locker with a
  * concurrent index build, which must find the holder or be seen by it.
+ * BATCH takes the lock as a batch does, which must notice pending messages
+ * before it leaves the gate.
  *
- * Not modelled: two locks in one bucket, batches, exit and reuse of
+ * Not modelled: two locks in one bucket or slot, exit and reuse of
  * the PGPROC, PREPARE, and a search for lockers that meets a transfer.
  */
 // must-pass: TWO_STRONG
 // must-pass: SWEEP
 // must-pass: CONFLICTS
+// must-pass: BATCH
+// must-fail: NO_VISITOR_CHECK
+// must-fail: NO_BATCH_READ_BARRIER
 // must-fail: NO_ENTER_BARRIER
 // must-fail: NO_ENTER_READ_BARRIER
 // must-fail: NO_LEAVE_WRITE_BARRIER
@@ -29,6 +35,14 @@
 
 #ifdef NO_CONFLICTS_BARRIER
 #define CONFLICTS
+#endif
+
+#ifdef NO_VISITOR_CHECK
+#define SWEEP
+#endif
+
+#ifdef NO_BATCH_READ_BARRIER
+#define BATCH
 #endif
 
 #ifdef TWO_STRONG
@@ -83,6 +97,16 @@ inline grant_fast() {
 	:: !r -> store(SLOT, HELD); fast = true
 	:: else
 	fi;
+#ifdef BATCH
+#ifndef NO_BATCH_READ_BARRIER
+	read_barrier();
+#endif
+	load(SINVAL, r);
+	if
+	:: fast && r -> store(FILTER, 0); store(SLOT, FREE); fast = false
+	:: else -> assert(!fast || !messages)
+	fi;
+#endif
 	leave_gate();
 #ifndef NO_GRANT_READ_BARRIER
 	read_barrier()
@@ -91,7 +115,7 @@ inline grant_fast() {
 
 active proctype weak() {
 	byte cpu = 0, r, round;
-	bool fast;
+	bool fast, with_lock;
 
 	for (round : 1 .. ROUNDS) {
 		/* The check before announcing can only send us to the main table. */

@@ -6,10 +6,11 @@
  * barriers allow.  A load may return any value that the word has had since the
  * CPU's last read barrier.  Words hold 0 to 3.  A load is never delayed past a
  * later store: in the C code a branch on the load, a store to the same word or a
- * full barrier lies between.  A process that uses these macros has a variable "cpu".
+ * full barrier lies between.  A process that uses these macros has the variables "cpu"
+ * and "r", and the owner also has "with_lock".
  */
 #define INSIDE 0
-#define SEIZED 1
+#define VISITORS 1
 
 byte memory[NWORDS];
 byte buffered[NCPUS];            /* mask of words with a store in the buffer */
@@ -90,59 +91,83 @@ inline change(w, n) { sum = memory[w] + n; commit(cpu, w, sum) }
 /* Wait for a condition, and act on it, under an LWLock. */
 #define LOCKED(condition, action) d_step { !buffered[cpu] && (condition); action; forget_stale() }
 
-bool fpInfoLock;
+bool fpInfoLock;                 /* always taken exclusively here */
+
+/* How often the owner has set INSIDE since the last visitor was counted. */
+byte bypasses;
+
+inline enter_with_lock() {
+	store(INSIDE, 0);
+	LOCKED(!fpInfoLock, fpInfoLock = true);
+	with_lock = true
+}
 
 inline enter_gate() {
-	store(INSIDE, 1);
-#ifndef NO_ENTER_BARRIER
-	full_barrier();
+#ifdef NO_VISITOR_CHECK
+	r = 0;
+#else
+	load(VISITORS, r);
 #endif
-	load(SEIZED, r);
 	if
-	:: r ->
-		store(INSIDE, 0);
-		LOCKED(!fpInfoLock, fpInfoLock = true);
-		store(SEIZED, 0);
+	:: enter_with_lock()             /* a visitor was seen, or fast_path_gate is off */
+	:: !r ->
+		/* The owner cannot starve a visitor. */
+		d_step { bypasses = (memory[VISITORS] -> bypasses + 1 : 0); assert(bypasses <= 1) };
 		store(INSIDE, 1);
-		LOCKED(true, fpInfoLock = false)
-	:: else
-	fi;
-#ifndef NO_ENTER_READ_BARRIER
-	read_barrier()
+#ifndef NO_ENTER_BARRIER
+		full_barrier();
 #endif
+		load(VISITORS, r);
+		if
+		:: r -> enter_with_lock()
+		:: else
+		fi;
+#ifndef NO_ENTER_READ_BARRIER
+		read_barrier()
+#endif
+	fi
 }
 
 inline leave_gate() {
+	if
+	:: with_lock -> LOCKED(true, fpInfoLock = false; with_lock = false)
+	:: else ->
 #ifndef NO_LEAVE_WRITE_BARRIER
-	write_barrier();
+		write_barrier();
 #endif
-	store(INSIDE, 0)
+		store(INSIDE, 0)
+	fi
 }
 
 inline unseize() {
-#ifndef NO_UNSEIZE_BARRIER
-	full_barrier();
-#endif
-	store(SEIZED, 0);
+#ifdef NO_UNSEIZE_BARRIER
+	add_relaxed(VISITORS, -1);
 	LOCKED(true, fpInfoLock = false)
+#else
+	LOCKED(true, fpInfoLock = false);
+	add(VISITORS, -1)
+#endif
 }
 
 inline seize() {
 	do
-	::	LOCKED(!fpInfoLock, fpInfoLock = true);
-		store(SEIZED, 1);
-#ifndef NO_SEIZE_BARRIER
-		full_barrier();
+	::
+#ifdef NO_SEIZE_BARRIER
+		d_step { change(VISITORS, 1); bypasses = 0 };
+#else
+		d_step { !buffered[cpu]; change(VISITORS, 1); forget_stale(); bypasses = 0 };
 #endif
 		load(INSIDE, r);
 		if
 		:: !r -> break
-		:: r -> memory[INSIDE] == 0; break              /* spinning was enough */
-		:: r -> unseize(); memory[INSIDE] == 0          /* step back and sleep */
-		:: r -> LOCKED(true, fpInfoLock = false)        /* an error leaves SEIZED set */
+		:: r -> memory[INSIDE] == 0; break              /* spin or sleep */
+		:: r -> add(VISITORS, -1)                       /* process an interrupt */
 		fi
 	od;
-#ifndef NO_SEIZE_READ_BARRIER
-	read_barrier()
+#ifdef NO_SEIZE_READ_BARRIER
+	atomic { !fpInfoLock; fpInfoLock = true }
+#else
+	skip;                            /* Spin cannot jump into a d_step */
+	LOCKED(!fpInfoLock, fpInfoLock = true)
 #endif
 }

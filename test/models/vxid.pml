@@ -3,7 +3,8 @@
  *
  * Checked: a wait does not end before its transaction; a waiter is woken; no
  * lock is left in the main table; pg_locks shows the lock of each transaction
- * that it shows as running.  The owner runs two transactions in a row.
+ * that it shows as running, and passes over no transaction that its caller
+ * knew of.  The owner runs two transactions in a row.
  *
  * TWO_WAITERS adds a second waiter.  STATUS replaces the waiter with pg_locks.
  *
@@ -14,6 +15,7 @@
 // must-pass: STATUS
 // must-fail: NO_BEGIN_WRITE_BARRIER
 // must-fail: NO_STATUS_READ_BARRIER
+// must-fail: NO_IDLE_READ_BARRIER
 // must-fail: NO_ENTER_BARRIER
 // must-fail: NO_ENTER_READ_BARRIER
 // must-fail: NO_LEAVE_WRITE_BARRIER
@@ -21,7 +23,7 @@
 // must-fail: NO_SEIZE_READ_BARRIER
 // must-fail: NO_UNSEIZE_BARRIER
 
-#ifdef NO_STATUS_READ_BARRIER
+#if defined(NO_STATUS_READ_BARRIER) || defined(NO_IDLE_READ_BARRIER)
 #define STATUS
 #endif
 
@@ -43,6 +45,7 @@ byte running;                    /* known to the checks only */
 
 active proctype owner() {
 	byte cpu = 0, r, lxid;
+	bool with_lock;
 
 	for (lxid : 1 .. 2) {
 		running = lxid;
@@ -73,6 +76,14 @@ active proctype owner() {
 #ifdef STATUS
 active proctype pg_locks() {
 	byte cpu = 1, r, shown;
+
+	/* The test for an idle session.  Either outcome may lead to a visit. */
+	load(SHOWN_LXID, shown);
+#ifndef NO_IDLE_READ_BARRIER
+	read_barrier();
+#endif
+	load(LOCKED_LXID, r);
+	assert(r || !shown || running != shown);
 
 	seize();
 	load(SHOWN_LXID, shown);
