@@ -10,7 +10,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT_OK = qw(prefix pg_config new_node switch_binaries
-  install_probe torture_seed log_is_clean);
+  install_probe fast_path_switches torture_seed log_is_clean);
 
 # The optimised install of 'stock' or 'patched'.
 sub prefix
@@ -72,6 +72,16 @@ sub install_probe
 	$script =~ s/MODULE_PATHNAME/$library/g;
 	$node->safe_psql($dbname, $script);
 	return;
+}
+
+# Settings that turn some of the fast path's shortcuts off, for every third seed.
+sub fast_path_switches
+{
+	my ($seed) = @_;
+	my @names = qw(gate filters batches shared_catalogs lazy_vxid);
+	my $off = $seed % 3 ? 0 : ~($seed / 3 - 1);
+
+	return join '', map { "fast_path_$names[$_] = " . ($off >> $_ & 1 ? "off\n" : "on\n") } 0 .. $#names;
 }
 
 # Quick runs repeat; long runs explore, and say how to repeat them.

@@ -77,6 +77,23 @@ sub vxid_of
 		  WHERE pid = pg_backend_pid() AND locktype = 'virtualxid'});
 }
 
+# Do the statements pass an injection point?
+sub passes
+{
+	my ($session, $point, $sql) = @_;
+
+	$session->query("SELECT injection_points_attach('$point', 'notice')");
+	my $output = $session->query($sql);
+	$admin->query("SELECT injection_points_detach('$point')");
+	return $output =~ /notice triggered/ ? 1 : 0;
+}
+
+# Does a session use fpInfoLock to enter its own gate?
+sub takes_lwlock
+{
+	return passes($_[0], 'fastlock-owner-locks', "SELECT probe_lock($after, 1, false, false)");
+}
+
 my ($weak, $strong, $third) = map { session() } 1 .. 3;
 my $WEAK = 'BEGIN; LOCK t IN ROW EXCLUSIVE MODE';
 my $STRONG = 'BEGIN; LOCK t IN SHARE MODE';
@@ -94,6 +111,7 @@ sub race
 				   WHERE relation = $t OR NOT fastpath}),
 			'0|0',
 			'no strong count and no lock is left');
+		ok(!takes_lwlock($weak), 'no visitor is left');
 	};
 }
 
@@ -144,6 +162,66 @@ race 'a strong lock comes in the middle of a plan' => sub {
 	$strong->query('COMMIT');
 	is($weak->finish, 'ok', 'it goes on');
 	is(locks($weak, $after), 'AccessShareLock fast', 'on the fast path again');
+};
+
+race 'batches can be turned off' => sub {
+	$weak->query('EXECUTE p');
+	ok(passes($weak, 'fastlock-batch-announced', 'EXECUTE p'), 'they are on by default');
+	$weak->query('BEGIN; SET LOCAL fast_path_batches = off');
+	ok(!passes($weak, 'fastlock-batch-announced', 'EXECUTE p'), 'and off when set so');
+	is(locks($weak, $after), 'AccessShareLock fast', 'the locks are still taken');
+};
+
+race 'a batch meets a message whose catalog is locked' => sub {
+	$admin->query('CREATE TABLE opened (i int DEFAULT 1)');
+	$weak->query('EXECUTE p; BEGIN; DECLARE c CURSOR FOR SELECT FROM opened');
+	stop_at($weak, 'fastlock-batch-announced', 'EXECUTE p');
+
+	# Rebuilding the open table's cache entry reads its default.
+	$admin->query('GRANT SELECT ON opened TO PUBLIC');
+	$strong->query('BEGIN; LOCK pg_attrdef');
+	wake('fastlock-batch-announced');
+	await_event($weak, 'relation');
+	is( join('; ', map { locks($weak, $_) } $before, $t, $after),
+		'AccessShareLock fast; ; ',
+		'it waits for the catalog holding only its first lock');
+	is($strong->attempt('LOCK after'), 'ok', 'so a later table causes no deadlock');
+	$strong->query('COMMIT');
+	is($weak->finish, 'ok', 'it goes on');
+};
+
+race 'an owner cannot starve a visitor, nor wait for one that sleeps' => sub {
+	stop_at($weak, 'fastlock-granting', $WEAK);
+	start_waiting($strong, $STRONG, 'LockFastPath');
+	kill 'STOP', $strong->pid;
+	wake('fastlock-granting');
+	is($weak->finish, 'ok', 'the owner leaves its gate');
+	ok(takes_lwlock($weak), 'it enters again while the visitor sleeps, but with the LWLock');
+	kill 'CONT', $strong->pid;
+	await_event($strong, 'relation');
+	$weak->query('COMMIT');
+	is($strong->finish, 'ok', 'the visitor goes next');
+};
+
+race 'a visitor is cancelled while the owner is stuck in its gate' => sub {
+	$weak->query('BEGIN');
+	my $vxid = vxid_of($weak);
+
+	stop_at($weak, 'fastlock-granting', 'LOCK t IN ROW EXCLUSIVE MODE');
+	start_waiting($third, 'SELECT count(*) FROM pg_locks', 'LockFastPath');
+	for my $visit (
+		$STRONG,
+		'SELECT count(*) FROM pg_locks',
+		"SELECT probe_conflicts($t, 5)",
+		"SELECT probe_vxid($vxid, true)")
+	{
+		start_waiting($strong, $visit, 'LockFastPath');
+		$admin->query('SELECT pg_cancel_backend(' . $strong->pid . ')');
+		is($strong->finish, '57014', "cancelled behind another visitor: $visit");
+		$strong->query('ROLLBACK');
+	}
+	wake('fastlock-granting');
+	is($_->finish, 'ok', 'the others go on') for $weak, $third;
 };
 
 for my $release ('COMMIT', 'ROLLBACK TO s')

@@ -8,7 +8,7 @@ use lib "$FindBin::RealBin/../perl";
 use List::Util qw(first max);
 use LockSchedule;
 use LockSession;
-use SafetyNodes qw(prefix new_node torture_seed);
+use SafetyNodes qw(prefix new_node fast_path_switches torture_seed);
 use Test::More;
 
 my $STEPS = 600;
@@ -59,7 +59,7 @@ my $seen = '';
 for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 {
 	my $slots = $slots[ $seed % @slots ];
-	$patched->append_conf('postgresql.conf', "max_fast_path_locks = $slots");
+	$patched->append_conf('postgresql.conf', "max_fast_path_locks = $slots\n" . fast_path_switches($seed));
 	$patched->restart;
 
 	my $expected = LockSchedule::play($stock, $seed, $STEPS);

@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib "$FindBin::RealBin/../perl";
 use LockSession;
-use SafetyNodes qw(new_node install_probe torture_seed log_is_clean);
+use SafetyNodes qw(new_node install_probe fast_path_switches torture_seed log_is_clean);
 use SqlLoad;
 use Test::More;
 
@@ -45,7 +45,7 @@ for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 	srand $seed;
 	$load->run(100);
 	$load->stop_server('immediate');
-	$node->append_conf('postgresql.conf', "max_fast_path_locks = $slots");
+	$node->append_conf('postgresql.conf', "max_fast_path_locks = $slots\n" . fast_path_switches($seed));
 	$node->start;
 
 	# The load itself finishes the prepared transactions that were recovered.
