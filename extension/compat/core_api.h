@@ -219,6 +219,12 @@ typedef struct LockStatsInterface
 
 	/* Start processes(), lwlocks() and spin_sites() from zero again */
 	void		(*reset) (void);
+
+	/*
+	 * On about how many relations does a process of processes() hold locks
+	 * that are not in the main table?  Takes no lock.
+	 */
+	uint32		(*fastpath_held) (int procno);
 } LockStatsInterface;
 
 /* END INTERFACE */
