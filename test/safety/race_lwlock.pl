@@ -253,25 +253,34 @@ subtest 'a writer is queued behind a reader that stays' => sub {
 	not_held_back($reader, 'which ends the turns');
 };
 
-subtest 'a reader only passes through while a writer is starved' => sub {
-	starve_writer();
-	turn_comes('the writer has turns');
-	is( run($reader, "lw_brief_reader_held_back(0, $several_turns, $_)"),
-		'f',
-		"beside one holder it is not held back, with pauses of $_ us"
-	) for 0, 200;
-
-	run($observer, "lw_try(0, 'shared')");
-	is(run($reader, "lw_brief_reader_held_back(0, $patience, 0)"),
-		't', 'as one of a crowd it is');
+# Repeat a call for a third of a second. The reader may give way $times in each $period seconds.
+sub gives_way_at_most
+{
+	my ($call, $times, $period, $name) = @_;
 
 	run($reader, 'contention.reset()');
 	my $began = time;
-	run($reader, "lw_brief_reader_held_back(0, 20, 0)") while time - $began < 0.3;
-	my $turns = 2 + (time - $began) / 0.032;
-	cmp_ok(
-		run($reader, "turn_waits FROM contention.lwlock_stats WHERE name = 'LockTorture'"),
-		'<=', 2 * $turns,
+	run($reader, $call) while time - $began < 0.3;
+	my $allowed = $times * (2 + int((time - $began) / $period));
+
+	return cmp_ok(
+		run($reader,
+			"turn_waits FROM contention.lwlock_stats WHERE name = 'LockTorture'"),
+		'<=', $allowed, $name);
+}
+
+subtest 'a turn cannot help the writer' => sub {
+	starve_writer();
+	turn_comes('the writer has turns');
+	is(run($reader, 'lw_brief_reader_held_back(0, 600, 200)'),
+		'f', 'a brief reader is not held back beside one holder');
+	gives_way_at_most('lw_held_back(0, 20)', 1, 0.256,
+		'a slower one seldom tries that');
+
+	run($observer, "lw_try(0, 'shared')");
+	is(run($reader, "lw_brief_reader_held_back(0, $patience, 0)"),
+		't', 'a brief reader is held back as one of a crowd');
+	gives_way_at_most('lw_brief_reader_held_back(0, 20, 0)', 2, 0.032,
 		'but in vain only twice a turn');
 	release($_) for $observer, $holder;
 	gets_lock($writer, 'the writer gets the lock');

@@ -42,6 +42,9 @@ extern PGDLLEXPORT void lw_stop(const char *name, const void *private_data, void
 /* A little less than the shortest hold for which a reader has to give way */
 #define SLOW_HOLD_USEC 20
 
+/* How long such a hold counts against it, with lwlock_starvation_timeout = 1ms */
+#define SLOW_HOLD_MEMORY_MS 33
+
 /* Names of the injection points at which this process is to stop, in order */
 static List *stop_points = NIL;
 static int	stops_made = 0;
@@ -205,7 +208,9 @@ lw_brief_reader_held_back(PG_FUNCTION_ARGS)
 {
 	LWLock	   *lock = lock_argument(fcinfo);
 	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PG_GETARG_INT32(1));
-	bool		was_slow = true;	/* before this call, for all we know */
+
+	/* There may have been a slow hold just before this call. */
+	TimestampTz last_slow = GetCurrentTimestamp();
 
 	while (GetCurrentTimestamp() < end)
 	{
@@ -213,16 +218,17 @@ lw_brief_reader_held_back(PG_FUNCTION_ARGS)
 
 		if (!LWLockAcquire(lock, LW_SHARED))
 		{
-			start = GetCurrentTimestamp();
-			if (!was_slow)
+			if (TimestampDifferenceExceeds(last_slow, start, SLOW_HOLD_MEMORY_MS))
 			{
 				LWLockRelease(lock);
 				PG_RETURN_BOOL(true);
 			}
-			was_slow = false;
+			last_slow = 0;
+			start = GetCurrentTimestamp();
 		}
 		LWLockRelease(lock);
-		was_slow |= GetCurrentTimestamp() - start >= SLOW_HOLD_USEC;
+		if (GetCurrentTimestamp() - start >= SLOW_HOLD_USEC)
+			last_slow = GetCurrentTimestamp();
 
 		CHECK_FOR_INTERRUPTS();
 		pg_usleep(PG_GETARG_INT32(2));
