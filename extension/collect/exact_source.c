@@ -13,7 +13,9 @@
 #include "collect/exact_source.h"
 #include "collect/recorder.h"
 #include "collect/statement_usage.h"
+#include "store/lock_query.h"
 #include "store/lock_totals.h"
+#include "store/wait_marks.h"
 
 static const PgcOutcome outcomes[] = {
 	[LOCKWAIT_GRANTED] = PGC_OUTCOME_GRANTED,
@@ -51,6 +53,8 @@ on_wait_start(const LockWaitEvent *event)
 	{
 		pgc_describe_event(&my_wait, event);
 		my_wait.wait.waiter.queryid = pgc_toplevel_queryid();
+		pgc_add_lock_queries(&my_wait);
+		pgc_mark_wait_start(pgc_procno(MyProc), MyProcPid, &my_wait.wait.target);
 	}
 }
 
@@ -74,6 +78,7 @@ on_wait_end(const LockWaitEvent *event)
 		uint64		seq = pgc_record_wait(&my_wait, outcomes[event->outcome], event->wait_us);
 
 		my_wait_valid = false;
+		pgc_mark_wait_end(pgc_procno(MyProc), event->tag.locktag_type, event->start + (int64) event->wait_us);
 		pgc_charge_lock_wait(&my_wait.wait.target, event->outcome != LOCKWAIT_NOWAIT,
 							 event->wait_us, seq);
 	}

@@ -26,7 +26,7 @@ pgc_record_wait(const PgcWaitRecord *record, PgcOutcome outcome, uint64 microsec
 		pgc_histogram_add(record->wait.target.tag.locktag_type, microseconds);
 
 	/* A sample stands for many short waits, but a history row for only one. */
-	if (outcome == PGC_OUTCOME_UNKNOWN)
+	if (record->sampled)
 		microseconds = record->seen_us;
 	if (record->type_only)
 		return 0;

@@ -14,12 +14,15 @@
  */
 #include "postgres.h"
 
+#include "collect/error_watch.h"
 #include "collect/statement_hooks.h"
+#include "collect/statement_locks.h"
 #include "collect/statement_usage.h"
 #include "commands/prepare.h"
 #include "executor/executor.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
+#include "store/transaction_log.h"
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -79,6 +82,8 @@ on_post_parse_analyze(ParseState *pstate, Query *query, JumbleState *jstate)
 	/* One client message can hold several top-level statements. */
 	if (pstate->p_sourcetext == debug_query_string)
 		pgc_stack_note_role();
+	pgc_watch_errors();
+	pgc_locks_parsed(pstate->p_sourcetext, query);
 	if (pgc_charge_due())
 		pgc_charge_parsed((Node *) query);
 }
@@ -113,6 +118,7 @@ static void
 on_ExecutorStart(QueryDesc *desc, int eflags)
 {
 	pgc_stack_note_message();
+	pgc_locks_executor_start(desc);
 	if (is_nested((int64) desc->plannedstmt->queryId))
 		start_nested(desc, eflags);
 	else
@@ -140,6 +146,7 @@ static void
 on_ExecutorRun(PGC_EXECUTOR_RUN_PARAMS)
 {
 	pgc_stack_note_message();
+	pgc_locks_executor_run(queryDesc);
 	if (is_nested((int64) queryDesc->plannedstmt->queryId))
 		run_nested(PGC_EXECUTOR_RUN_ARGS);
 	else
@@ -158,6 +165,8 @@ finish_nested(QueryDesc *desc)
 static void
 on_ExecutorFinish(QueryDesc *desc)
 {
+	if (unlikely(desc->estate->es_tuple_routing_result_relations != NIL))
+		pgc_locks_routed_rows(desc);
 	if (is_nested((int64) desc->plannedstmt->queryId))
 		finish_nested(desc);
 	else
@@ -225,7 +234,12 @@ on_ProcessUtility(PlannedStmt *pstmt, const char *text, bool read_only,
 				  ProcessUtilityContext context, ParamListInfo params,
 				  QueryEnvironment *env, DestReceiver *dest, QueryCompletion *qc)
 {
+	/* COMMIT and the like can free the statement, but these two cannot. */
+	Node	   *names_tables = IsA(pstmt->utilityStmt, LockStmt) || IsA(pstmt->utilityStmt, CopyStmt) ?
+		pstmt->utilityStmt : NULL;
+
 	pgc_stack_note_message();
+	pgc_locks_utility_start(pstmt);
 	if (context == PROCESS_UTILITY_TOPLEVEL)
 	{
 		bool		carries_statement = identify_utility(pstmt);
@@ -245,6 +259,9 @@ on_ProcessUtility(PlannedStmt *pstmt, const char *text, bool read_only,
 					run_utility(pstmt, text, read_only, context, params, env, dest, qc));
 	else
 		run_utility(pstmt, text, read_only, context, params, env, dest, qc);
+
+	if (names_tables != NULL)
+		pgc_locks_utility_end(names_tables);
 }
 
 static void
@@ -277,6 +294,9 @@ end_transaction(XactEvent event)
 static void
 on_transaction_event(XactEvent event, void *arg)
 {
+	if (event == XACT_EVENT_PREPARE)
+		pgc_log_hand_over(GetTopTransactionIdIfAny());
+	pgc_watch_errors();
 	if (pgc_charge_due() || unlikely(pgc_charge_gate.eventful))
 		end_transaction(event);
 }
@@ -286,7 +306,11 @@ static void
 on_subtransaction_event(SubXactEvent event, SubTransactionId id,
 						SubTransactionId parent, void *arg)
 {
-	if (event == SUBXACT_EVENT_ABORT_SUB && pgc_charge_due())
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	pgc_log_roll_back(id);
+	pgc_watch_errors();
+	if (pgc_charge_due())
 		pgc_charge_finish();
 }
 

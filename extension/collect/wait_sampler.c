@@ -24,7 +24,9 @@
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
+#include "store/lock_query.h"
 #include "store/sampled_totals.h"
+#include "store/wait_marks.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -38,12 +40,16 @@
  */
 #define MAX_FIRST_INTERVALS 5
 
+/* How many rounds we give a process whose wait has failed to tell us why */
+#define MAX_ROUNDS_FOR_REPORT 20
+
 /* The waits that one PGPROC was in at the last round. */
 typedef struct Watch
 {
 	int			pid;
 	uint32		lock_event;		/* 0: no heavyweight wait */
 	uint64		lock_us;
+	int			rounds_since_failure;
 	uint32		lwlock_event;	/* 0: no LWLock wait */
 	uint64		lwlock_us;
 } Watch;
@@ -79,14 +85,43 @@ pgc_sampler_register(void)
 		RegisterBackgroundWorker(&worker);
 }
 
+/*
+ * How a wait that is over ended.  A process that reports its errors (see
+ * error_watch.c) and has reported none was granted the lock, unless it has yet
+ * to raise the error.  Sets *pending in that case.
+ */
+static PgcOutcome
+outcome_of_wait(int procno, bool *pending)
+{
+	PGPROC	   *proc = &ProcGlobal->allProcs[procno];
+	TimestampTz start = records[procno].wait.wait_start;
+	PgcOutcome	outcome;
+
+	/* Read this first: a process reports a failure before it waits again. */
+	*pending = ((volatile PGPROC *) proc)->waitStatus != PROC_WAIT_STATUS_OK &&
+		(TimestampTz) pg_atomic_read_u64(&proc->waitStart) == start;
+	if (records[procno].type_only)
+		outcome = PGC_OUTCOME_UNKNOWN;
+	else
+		outcome = pgc_marked_outcome(procno, watches[procno].pid, start);
+
+	*pending = *pending && outcome == PGC_OUTCOME_GRANTED;
+	return *pending ? PGC_OUTCOME_UNKNOWN : outcome;
+}
+
 static void
 end_lock_wait(int procno)
 {
 	Watch	   *watch = &watches[procno];
+	const PgcWaitRecord *record = &records[procno];
+	bool		pending;
 
 	/* A module can make up a type of lock, for which we have no counters. */
-	if (watch->lock_event != 0 && records[procno].wait.target.tag.locktag_type <= LOCKTAG_LAST_TYPE)
-		pgc_record_wait(&records[procno], PGC_OUTCOME_UNKNOWN, watch->lock_us);
+	if (watch->lock_event != 0 && record->wait.target.tag.locktag_type <= LOCKTAG_LAST_TYPE)
+	{
+		pgc_mark_wait_end(procno, record->wait.target.tag.locktag_type, GetCurrentTimestamp());
+		pgc_record_wait(record, outcome_of_wait(procno, &pending), watch->lock_us);
+	}
 	watch->lock_event = 0;
 }
 
@@ -126,8 +161,11 @@ begin_lock_wait(int procno, uint32 event)
 
 		memset(record, 0, sizeof(PgcWaitRecord));
 		pgc_target_init(&record->wait.target, &tag, proc->waitLockMode);
-		record->type_only = true;
+		record->sampled = record->type_only = true;
 	}
+	pgc_add_lock_queries(record);
+	pgc_mark_wait_start(procno, watch->pid, &record->wait.target);
+	watch->rounds_since_failure = 0;
 	watch->lock_event = event;
 	watch->lock_us = 0;
 }
@@ -146,6 +184,12 @@ sample_lock_wait(int procno, uint32 event, TimestampTz start, const Round *round
 		(start != 0 ? start != record->wait.wait_start : event != watch->lock_event);
 	if (first)
 	{
+		bool		pending = false;
+
+		if (watch->lock_event != 0)
+			(void) outcome_of_wait(procno, &pending);
+		if (pending && watch->rounds_since_failure++ < MAX_ROUNDS_FOR_REPORT)
+			return;
 		end_lock_wait(procno);
 
 		/*

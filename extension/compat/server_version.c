@@ -94,6 +94,22 @@ pgc_next_own_proclock(PGPROC *proc, int partition, PROCLOCK *previous)
 					 offsetof(PROCLOCK, procLink));
 }
 
+uint32
+pgc_partitions_in_use(const PGPROC *proc)
+{
+	uint32		partitions = 0;
+
+	StaticAssertStmt(NUM_LOCK_PARTITIONS <= 32, "a partition's bit must fit");
+	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+	{
+		const ListLink *head = LIST_HEAD_LINK(proc->myProcLocks[i]);
+
+		if (head->next != head)
+			partitions |= 1U << i;
+	}
+	return partitions;
+}
+
 /* Find a structure that the server made in shared memory when it started. */
 static void *
 attach(const char *name, Size size)
@@ -186,6 +202,25 @@ pgc_prepared_details(const PGPROC *proc, TransactionId xid,
 	LWLockRelease(TwoPhaseStateLock);
 
 	return found;
+}
+
+/*
+ * When the transaction of a dummy PGPROC was prepared, or 0.  The caller knows
+ * that it holds a lock, which keeps its entry from being reused.
+ *
+ * This must not take TwoPhaseStateLock.  Our caller can hold a partition lock,
+ * and COMMIT PREPARED takes those two the other way round.
+ */
+TimestampTz
+pgc_prepared_at(const PGPROC *proc)
+{
+	int			index = pgc_procno(proc) - (int) ProcGlobal->allProcCount;
+	const PreparedEntry *entries;
+
+	if (prepared_table == NULL || index < 0 || index >= max_prepared_xacts)
+		return 0;
+	entries = (const PreparedEntry *) MAXALIGN(&prepared_table->entries[max_prepared_xacts]);
+	return entries[index].pgprocno == pgc_procno(proc) ? entries[index].prepared_at : 0;
 }
 
 /* As in pg_stat_activity.state, NULL included. */

@@ -34,6 +34,13 @@
 extern void _PG_init(void);
 #endif
 
+/* The class of the wait event for a buffer pin was renamed in 17. */
+#if PG_VERSION_NUM >= 170000
+#define PGC_WAIT_BUFFER_PIN PG_WAIT_BUFFERPIN
+#else
+#define PGC_WAIT_BUFFER_PIN PG_WAIT_BUFFER_PIN
+#endif
+
 /* ExecutorRun_hook lost its last parameter in 18. */
 #if PG_VERSION_NUM >= 180000
 #define PGC_EXECUTOR_RUN_PARAMS QueryDesc *queryDesc, ScanDirection direction, uint64 count
@@ -53,6 +60,17 @@ pgc_procno(const PGPROC *proc)
 	return (int) (proc - ProcGlobal->allProcs);
 }
 
+/* The number of a process's transaction; InvalidLocalTransactionId if none */
+static inline LocalTransactionId
+pgc_lxid(const volatile PGPROC *proc)
+{
+#if PG_VERSION_NUM >= 170000
+	return proc->vxid.lxid;
+#else
+	return proc->lxid;
+#endif
+}
+
 /*
  * Walk a lock's wait queue from its head, or its PROCLOCKs.  Pass NULL to get
  * the first; NULL is returned after the last.  The caller holds the lock's
@@ -64,10 +82,14 @@ extern PROCLOCK *pgc_next_proclock(LOCK *lock, PROCLOCK *previous);
 /* Likewise, the PROCLOCKs that a process has in one partition. */
 extern PROCLOCK *pgc_next_own_proclock(PGPROC *proc, int partition, PROCLOCK *previous);
 
+/* A bit for each partition in which a process has any.  Needs no lock. */
+extern uint32 pgc_partitions_in_use(const PGPROC *proc);
+
 extern void pgc_attach_server_state(void);
 extern volatile PgBackendStatus *pgc_status_entry(const PGPROC *proc);
 extern bool pgc_prepared_details(const PGPROC *proc, TransactionId xid,
 								 char *gid, TimestampTz *prepared_at);
+extern TimestampTz pgc_prepared_at(const PGPROC *proc);
 extern const char *pgc_state_name(BackendState state);
 
 #endif							/* PGC_SERVER_VERSION_H */

@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "inspect/blame.h"
 #include "inspect/lock_forest.h"
 #include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
@@ -22,7 +23,15 @@ typedef struct Vertex
 	int			pass;			/* the last pass that visited it */
 } Vertex;
 
-/* Make the longest waiter of the cycle through "start" a root. */
+static PgcBlameRank
+cycle_rank(const PgcGraph *graph, int group)
+{
+	const PgcGroup *member = &graph->groups[group];
+
+	return pgc_cycle_rank(member->leader.procno, graph->waiters[member->waiter].wait_start);
+}
+
+/* Give the cycle through "start" a root. */
 static void
 break_cycle(const PgcGraph *graph, PgcNode *nodes, int start)
 {
@@ -30,10 +39,7 @@ break_cycle(const PgcGraph *graph, PgcNode *nodes, int start)
 
 	for (int i = nodes[start].parent; i != start; i = nodes[i].parent)
 	{
-		TimestampTz mine = graph->waiters[graph->groups[i].waiter].wait_start;
-		TimestampTz best = graph->waiters[graph->groups[root].waiter].wait_start;
-
-		if (mine != 0 && (best == 0 || mine < best))
+		if (pgc_blamed_before(cycle_rank(graph, i), cycle_rank(graph, root)))
 			root = i;
 	}
 	nodes[root].parent = PGC_NONE;
@@ -71,9 +77,60 @@ link_children(const PgcGraph *graph, PgcNode *nodes)
 			continue;
 		node->next_sibling = nodes[node->parent].first_child;
 		nodes[node->parent].first_child = waiter->group;
-		if (!pgc_graph_first_blocker(graph, waiter).holds)
-			nodes[node->parent].heads_queue = true;
 	}
+}
+
+/*
+ * Two ALTER TABLEs can be queued ahead of a reader, which hangs under only one
+ * of them.  Both must go before it moves, so walk each queue from its end.
+ */
+static void
+find_queue_heads(const PgcGraph *graph, PgcNode *nodes)
+{
+	LOCKMASK	held_up = 0;	/* wanted further back, and by no holder kept */
+
+	for (int i = graph->nwaiters - 1; i >= 0; i--)
+	{
+		const PgcWaiter *waiter = &graph->waiters[i];
+		const LOCKTAG *tag = &waiter->target.tag;
+
+		if (i + 1 < graph->nwaiters && memcmp(tag, &waiter[1].target.tag, sizeof(LOCKTAG)) != 0)
+			held_up = 0;
+		if (!pgc_graph_first_blocker(graph, waiter).holds)
+			held_up |= LOCKBIT_ON(waiter->target.mode);
+		else if (GetLockTagsMethodTable(tag)->conflictTab[waiter->target.mode] & held_up)
+			nodes[waiter->group].heads_queue = true;
+	}
+}
+
+/* "order" has room for every group. */
+static void
+measure_tree(PgcNode *nodes, int root, int *order)
+{
+	int			count = 0;
+
+	nodes[root].root = root;
+	for (int i = pgc_tree_next(nodes, root); i != PGC_NONE; i = pgc_tree_next(nodes, i))
+	{
+		const PgcNode *parent = &nodes[nodes[i].parent];
+
+		nodes[i].root = root;
+		nodes[i].depth = parent->depth + 1;
+		nodes[i].top = parent->depth == 0 ? i : parent->top;
+		order[count++] = i;
+	}
+
+	/* Children before parents, and of equal siblings the first one last */
+	while (count > 0)
+	{
+		int			i = order[--count];
+		PgcNode    *parent = &nodes[nodes[i].parent];
+
+		parent->below += nodes[i].below + 1;
+		if (parent->main_child == PGC_NONE || nodes[i].below >= nodes[parent->main_child].below)
+			parent->main_child = i;
+	}
+	nodes[root].top = nodes[root].main_child;
 }
 
 int
@@ -90,28 +147,26 @@ PgcNode *
 pgc_tree_build(const PgcGraph *graph)
 {
 	PgcNode    *nodes = palloc0(sizeof(PgcNode) * graph->ngroups);
+	int		   *order = palloc(sizeof(int) * graph->ngroups);
 
 	for (int i = 0; i < graph->ngroups; i++)
 	{
 		int			waiter = graph->groups[i].waiter;
 
-		nodes[i].parent = nodes[i].first_child = nodes[i].next_sibling = PGC_NONE;
+		nodes[i].parent = nodes[i].first_child = nodes[i].next_sibling = nodes[i].main_child = PGC_NONE;
 		if (waiter != PGC_NONE)
 			nodes[i].parent = pgc_graph_first_blocker(graph, &graph->waiters[waiter]).group;
 	}
 	break_cycles(graph, nodes);
 	link_children(graph, nodes);
+	find_queue_heads(graph, nodes);
 
 	for (int root = 0; root < graph->ngroups; root++)
 	{
-		if (nodes[root].parent != PGC_NONE)
-			continue;
-		for (int i = root; i != PGC_NONE; i = pgc_tree_next(nodes, i))
-		{
-			nodes[i].root = root;
-			nodes[i].depth = (i == root) ? 0 : nodes[nodes[i].parent].depth + 1;
-		}
+		if (nodes[root].parent == PGC_NONE)
+			measure_tree(nodes, root, order);
 	}
+	pfree(order);
 	return nodes;
 }
 

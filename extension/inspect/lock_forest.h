@@ -10,16 +10,20 @@
 
 #include "inspect/lock_graph.h"
 
-/* A group hangs under its first blocker only, so that it appears once. */
+/* A group hangs only under the blocker that it blames, so that it appears once. */
 typedef struct PgcNode
 {
 	int			parent;			/* PGC_NONE for a root */
 	int			root;
+	int			top;			/* the root's child that leads to it */
 	int			depth;
+	int			below;			/* how many descendants it has */
+	int			main_child;		/* the child with the most, or PGC_NONE */
 	int			first_child;
 	int			next_sibling;
 	bool		closes_cycle;	/* a root that waits for its own descendant */
-	bool		heads_queue;	/* a child is blocked by no holder, only by it */
+	bool		heads_queue;	/* it waits for a holder, and its request
+								 * alone keeps a later one waiting */
 } PgcNode;
 
 /* Returns one node per group, with the same index. */

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/twophase.h"
+#include "inspect/blame.h"
 #include "inspect/lock_graph.h"
 #include "utils/timestamp.h"
 
@@ -24,6 +25,7 @@ typedef struct Leader
 	int			set_of[MAX_LOCKMODES];	/* latest holder set it joined, by
 										 * mode */
 	int			position;		/* its place in the set being built */
+	PgcBlameRank rank;
 } Leader;
 
 typedef struct Builder
@@ -51,12 +53,35 @@ add_group(Builder *builder, const PGPROC *proc)
 	if (leader->group == PGC_NONE)
 	{
 		leader->group = graph->ngroups++;
+		leader->rank = pgc_holder_rank(proc);
 		graph->groups[leader->group] = (PgcGroup)
 		{
 			pgc_proc_ref(proc), PGC_NONE
 		};
 	}
 	return leader;
+}
+
+static PgcBlameRank
+rank_of(const Builder *builder, PgcEdge holder)
+{
+	return builder->leaders[builder->graph->groups[holder.group].leader.procno].rank;
+}
+
+/* Of the holders from "place" on, move the one most to blame to that place. */
+static void
+bring_forward(const Builder *builder, PgcHolderSet *set, int place)
+{
+	for (int i = place + 1; i < set->count; i++)
+	{
+		PgcEdge		holder = set->holders[i];
+
+		if (pgc_blamed_before(rank_of(builder, holder), rank_of(builder, set->holders[place])))
+		{
+			set->holders[i] = set->holders[place];
+			set->holders[place] = holder;
+		}
+	}
 }
 
 static int
@@ -91,6 +116,8 @@ add_holder_set(Builder *builder, LOCK *lock, LOCKMODE wanted)
 		else if (mode > set->holders[leader->position].mode)
 			set->holders[leader->position].mode = mode;
 	}
+	bring_forward(builder, set, 0);
+	bring_forward(builder, set, 1);
 	return index;
 }
 
@@ -137,6 +164,7 @@ add_waiter(Builder *builder, Queue *queue, PGPROC *proc)
 	int			index = graph->nwaiters++;
 	PgcWaiter  *waiter = &graph->waiters[index];
 	Leader	   *leader = add_group(builder, proc->waitProcLock->groupLeader);
+	PgcGroup   *group = &graph->groups[leader->group];
 	LOCKMODE	mode = proc->waitLockMode;
 
 	if (queue->holder_set[mode] == PGC_NONE)
@@ -147,14 +175,17 @@ add_waiter(Builder *builder, Queue *queue, PGPROC *proc)
 	pgc_target_init(&waiter->target, &queue->lock->tag, mode);
 	pgc_target_add_tuple(&waiter->target, proc, true);
 	waiter->wait_start = (TimestampTz) pg_atomic_read_u64(&proc->waitStart);
+	waiter->target.asked_at = waiter->wait_start;
 	waiter->holder_set = queue->holder_set[mode];
 	waiter->ahead = find_ahead(builder, queue, waiter);
 	waiter->duplicate = leader->last_waiter != PGC_NONE &&
 		graph->waiters[leader->last_waiter].holder_set == waiter->holder_set &&
 		graph->waiters[leader->last_waiter].ahead.group == waiter->ahead.group;
 
-	if (leader->last_waiter == PGC_NONE)
-		graph->groups[leader->group].waiter = index;
+	if (group->waiter == PGC_NONE ||
+		pgc_speaks_for_group(waiter->ref.procno, graph->waiters[group->waiter].ref.procno,
+							 group->leader.procno))
+		group->waiter = index;
 	leader->last_waiter = index;
 	builder->same_mode[index] = queue->last[mode];
 	queue->last[mode] = index;
@@ -196,12 +227,26 @@ init_builder(Builder *builder, PgcGraph *graph)
 	graph->waiters = palloc(sizeof(PgcWaiter) * nprocs);
 	graph->holder_sets = palloc(sizeof(PgcHolderSet) * nprocs);
 
+	/* Without preloading, the first use of this takes a lock. */
+	(void) pgc_status_entry(MyProc);
+
 	builder->graph = graph;
 	builder->same_mode = palloc(sizeof(int) * nprocs);
 	builder->leaders = palloc(sizeof(Leader) * nleaders);
 
 	StaticAssertStmt(PGC_NONE == -1, "all bits set must mean none");
 	memset(builder->leaders, 0xFF, sizeof(Leader) * nleaders);
+}
+
+/* Add what the lock table does not tell about a wait. */
+static void
+add_context(PgcWaiter *waiter)
+{
+	PgcSession	session;
+	bool		may_build_index = waiter->target.tag.locktag_type == LOCKTAG_VIRTUALTRANSACTION &&
+		pgc_session_read(waiter->ref, &session, NULL, 0);
+
+	pgc_target_add_context(&waiter->target, waiter->ref.procno, may_build_index ? &session : NULL);
 }
 
 PgcGraph *
@@ -230,6 +275,8 @@ pgc_graph_snapshot(void)
 		LWLockRelease(LockHashPartitionLockByIndex(i));
 
 	graph->taken_at = GetCurrentTimestamp();
+	for (int i = 0; i < graph->nwaiters; i++)
+		add_context(&graph->waiters[i]);
 	pfree(builder.leaders);
 	pfree(builder.same_mode);
 	return graph;
@@ -246,6 +293,14 @@ pgc_graph_first_blocker(const PgcGraph *graph, const PgcWaiter *waiter)
 			return set->holders[i];
 	}
 	return waiter->ahead;
+}
+
+PgcBlocker
+pgc_graph_blocker(const PgcGraph *graph, PgcEdge edge)
+{
+	PgcBlocker	blocker = {graph->groups[edge.group].leader, edge.mode, edge.holds};
+
+	return blocker;
 }
 
 double

@@ -19,7 +19,7 @@
 typedef struct PgcGroup
 {
 	PgcProcRef	leader;
-	int			waiter;			/* its first waiting member, or PGC_NONE */
+	int			waiter;			/* the wait that stands for it, or PGC_NONE */
 } PgcGroup;
 
 /* One group in the way of a waiter. */
@@ -34,7 +34,8 @@ typedef struct PgcEdge
 typedef struct PgcHolderSet
 {
 	int			count;
-	PgcEdge    *holders;		/* can include a waiter's own group */
+	PgcEdge    *holders;		/* the two most to blame are in front, since
+								 * one can be a waiter's own group */
 } PgcHolderSet;
 
 typedef struct PgcWaiter
@@ -63,8 +64,11 @@ typedef struct PgcGraph
 /* Allocates in the current context.  Takes no lock if nobody is waiting. */
 extern PgcGraph *pgc_graph_snapshot(void);
 
-/* A holder if there is one, else the waiter ahead. */
+/* Whom the wait is blamed on, by the rule in blame.h. */
 extern PgcEdge pgc_graph_first_blocker(const PgcGraph *graph, const PgcWaiter *waiter);
+
+/* An edge in the form that does not depend on the graph. */
+extern PgcBlocker pgc_graph_blocker(const PgcGraph *graph, PgcEdge edge);
 
 /* In milliseconds; negative if unknown. */
 extern double pgc_graph_wait_time(const PgcGraph *graph, const PgcWaiter *waiter);

@@ -11,9 +11,38 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_database.h"
 #include "compat/core_api.h"
+#include "inspect/blame.h"
 #include "inspect/lock_wait.h"
 #include "port/pg_bitutils.h"
+
+/* How many of its own locks a waiter looks through for a tuple lock */
+#define OWN_TUPLE_SEARCH_LIMIT 2000
+
+/* The server's limit on the number of processes, MAX_BACKENDS, plus one */
+#define MAX_PROCESSES (1 << 18)
+
+/* The blockers found so far, in a walk over one lock's holders */
+typedef struct BlockerList
+{
+	PgcBlocker *blockers;
+	int			max;
+	int			count;
+	PgcBlameRank best;			/* of blockers[0] */
+	bool		has_groups;		/* is group_seen in use? */
+} BlockerList;
+
+/* A bit for each leader of a parallel query that such a walk has met */
+static uint8 group_seen[MAX_PROCESSES / BITS_PER_BYTE];
+
+/* A patched server's queue for a row has offset 0, and its tag names no row. */
+static void
+take_ctid(PgcTarget *target, const LOCKTAG *tuple_tag)
+{
+	if (tuple_tag->locktag_field4 != InvalidOffsetNumber)
+		ItemPointerSet(&target->ctid, tuple_tag->locktag_field3, tuple_tag->locktag_field4);
+}
 
 void
 pgc_target_init(PgcTarget *target, const LOCKTAG *tag, LOCKMODE mode)
@@ -26,7 +55,8 @@ pgc_target_init(PgcTarget *target, const LOCKTAG *tag, LOCKMODE mode)
 	switch (tag->locktag_type)
 	{
 		case LOCKTAG_TUPLE:
-			ItemPointerSet(&target->ctid, tag->locktag_field3, tag->locktag_field4);
+			take_ctid(target, tag);
+			target->row_mode = mode;
 			/* FALLTHROUGH */
 		case LOCKTAG_RELATION:
 		case LOCKTAG_RELATION_EXTEND:
@@ -44,33 +74,105 @@ pgc_target_init(PgcTarget *target, const LOCKTAG *tag, LOCKMODE mode)
 	}
 }
 
+/* If "held" is a granted tuple lock, take it as the target's row. */
+static bool
+adopt_tuple(PgcTarget *target, const PROCLOCK *held)
+{
+	const LOCKTAG *tag = &held->tag.myLock->tag;
+
+	if (held->holdMask == 0 || tag->locktag_type != LOCKTAG_TUPLE)
+		return false;
+
+	target->row_mode = pgc_strongest_mode(held->holdMask);
+	if (!OidIsValid(target->relid))
+	{
+		target->dbid = tag->locktag_field1;
+		target->relid = tag->locktag_field2;
+		take_ctid(target, tag);
+	}
+	return true;
+}
+
 void
 pgc_target_add_tuple(PgcTarget *target, PGPROC *proc, bool have_locks)
 {
+	bool		found = false;
+
 	if (target->tag.locktag_type != LOCKTAG_TRANSACTION)
 		return;
 
-	for (int i = 0; i < NUM_LOCK_PARTITIONS && !OidIsValid(target->relid); i++)
+	for (int i = 0; i < NUM_LOCK_PARTITIONS && !found; i++)
 	{
 		PROCLOCK   *held = NULL;
 
 		if (!have_locks)
 			LWLockAcquire(LockHashPartitionLockByIndex(i), LW_SHARED);
-		while ((held = pgc_next_own_proclock(proc, i, held)) != NULL)
-		{
-			const LOCKTAG *tag = &held->tag.myLock->tag;
-
-			if (tag->locktag_type == LOCKTAG_TUPLE && held->holdMask != 0)
-			{
-				target->dbid = tag->locktag_field1;
-				target->relid = tag->locktag_field2;
-				ItemPointerSet(&target->ctid, tag->locktag_field3, tag->locktag_field4);
-				break;
-			}
-		}
+		while (!found && (held = pgc_next_own_proclock(proc, i, held)) != NULL)
+			found = adopt_tuple(target, held);
 		if (!have_locks)
 			LWLockRelease(LockHashPartitionLockByIndex(i));
 	}
+}
+
+/*
+ * A process can walk its own lists unlocked.  Others only append to them, when
+ * they move its fast-path locks, and remove only the lock that it waits for.
+ * Whatever it added itself came under the partition lock, and so lies before
+ * any entry that is still being linked.  Such an entry can have a stale link,
+ * which leads to somebody else's PROCLOCK, or to what is none: we stop there.
+ */
+PROCLOCK *
+pgc_next_my_proclock(int partition, PROCLOCK *previous)
+{
+	PROCLOCK   *next = pgc_next_own_proclock(MyProc, partition, previous);
+
+	return next != NULL && next->tag.myProc == MyProc && next->tag.myLock != NULL ? next : NULL;
+}
+
+void
+pgc_target_add_own_tuple(PgcTarget *target)
+{
+	int			budget = OWN_TUPLE_SEARCH_LIMIT;
+
+	if (target->tag.locktag_type != LOCKTAG_TRANSACTION)
+		return;
+
+	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+	{
+		PROCLOCK   *held = NULL;
+
+		while ((held = pgc_next_my_proclock(i, held)) != NULL)
+		{
+			if (adopt_tuple(target, held) || --budget == 0)
+				return;
+		}
+	}
+}
+
+/* heapam.c has a mode of tuple lock for each strength of row lock. */
+const char *
+pgc_row_lock_name(const PgcTarget *target)
+{
+	switch (target->row_mode)
+	{
+		case AccessShareLock:
+			return "FOR KEY SHARE";
+		case RowShareLock:
+			return "FOR SHARE";
+		case ExclusiveLock:
+			return "FOR NO KEY UPDATE";
+		case AccessExclusiveLock:
+			return "FOR UPDATE";
+		default:
+			return NULL;
+	}
+}
+
+bool
+pgc_is_notify_lock(const LOCKTAG *tag)
+{
+	return tag->locktag_type == LOCKTAG_OBJECT && tag->locktag_field2 == DatabaseRelationId &&
+		!OidIsValid(tag->locktag_field3);
 }
 
 void
@@ -88,11 +190,13 @@ pgc_target_add_context(PgcTarget *target, int procno, const PgcSession *waiter)
 			target->ctid = context.ctid;
 			target->is_private = true;
 		}
+		else if (target->relid == context.relid && !ItemPointerIsValid(&target->ctid))
+			target->ctid = context.ctid;
 	}
 
 	/* An index build waits for virtual XIDs only on its table's account. */
 	if (target->tag.locktag_type == LOCKTAG_VIRTUALTRANSACTION &&
-		!OidIsValid(target->relid) && OidIsValid(waiter->index_build_relid))
+		!OidIsValid(target->relid) && waiter != NULL && OidIsValid(waiter->index_build_relid))
 	{
 		target->dbid = waiter->dbid;
 		target->relid = waiter->index_build_relid;
@@ -112,36 +216,52 @@ pgc_strongest_mode(LOCKMASK modes)
 	return modes == 0 ? NoLock : pg_leftmost_one_pos32((uint32) modes);
 }
 
-/*
- * The modes among "conflicts" that the lock group of "held" holds.  So that a
- * group counts once, this is 0 for all but its first conflicting PROCLOCK.
- */
-static LOCKMASK
-group_holds(LOCK *lock, PROCLOCK *held, LOCKMASK conflicts)
+/* Has the walk met this lock group before?  Only parallel queries recur. */
+static bool
+is_repeat(BlockerList *list, const PGPROC *leader)
 {
-	LOCKMASK	modes = 0;
-	PROCLOCK   *other = NULL;
+	int			procno = pgc_procno(leader);
+	uint8		bit = 1 << (procno % BITS_PER_BYTE);
+	bool		seen;
 
-	if ((held->holdMask & conflicts) == 0 || held->groupLeader->lockGroupLeader == NULL)
-		return held->holdMask & conflicts;
+	if (leader->lockGroupLeader == NULL)
+		return false;
+	if (!list->has_groups)
+		memset(group_seen, 0, (MaxBackends + BITS_PER_BYTE - 1) / BITS_PER_BYTE);
+	list->has_groups = true;
 
-	while ((other = pgc_next_proclock(lock, other)) != NULL)
-	{
-		if (other == held && modes != 0)
-			return 0;
-		if (other->groupLeader == held->groupLeader)
-			modes |= other->holdMask & conflicts;
-	}
-	return modes;
+	seen = (group_seen[procno / BITS_PER_BYTE] & bit) != 0;
+	group_seen[procno / BITS_PER_BYTE] |= bit;
+	return seen;
 }
 
-/* Prepared transactions and idle sessions give 0, and so count as oldest. */
-static TimestampTz
-transaction_start(const PGPROC *proc)
+static void
+add_holder(BlockerList *list, const PGPROC *leader, LOCKMODE mode)
 {
-	volatile PgBackendStatus *entry = pgc_status_entry(proc);
+	PgcBlocker	blocker = {pgc_proc_ref(leader), mode, true};
+	PgcBlameRank rank;
 
-	return entry != NULL ? entry->st_xact_start_timestamp : 0;
+	if (is_repeat(list, leader))
+	{
+		for (int i = 0; i < Min(list->count, list->max); i++)
+		{
+			if (list->blockers[i].ref.procno == blocker.ref.procno)
+				list->blockers[i].mode = Max(list->blockers[i].mode, mode);
+		}
+		return;
+	}
+
+	rank = pgc_holder_rank(leader);
+	if (list->count == 0 || pgc_blamed_before(rank, list->best))
+	{
+		if (list->count > 0 && list->count < list->max)
+			list->blockers[list->count] = list->blockers[0];
+		list->blockers[0] = blocker;
+		list->best = rank;
+	}
+	else if (list->count < list->max)
+		list->blockers[list->count] = blocker;
+	list->count++;
 }
 
 /* The last process of another group before "waiter" that wants one of "conflicts". */
@@ -160,50 +280,36 @@ nearest_ahead(LOCK *lock, LOCKMASK conflicts, const PGPROC *waiter, const PGPROC
 	return nearest;
 }
 
-int
-pgc_blockers_locked(LOCK *lock, LOCKMODE mode, PGPROC *waiter, PgcBlocker *blockers, int max)
+/* The caller holds the partition lock of the lock that "waiter" waits for. */
+static int
+list_blockers(PGPROC *waiter, PgcBlocker *blockers, int max)
 {
-	LOCKMASK	conflicts = pgc_conflicts(lock, mode);
-	PGPROC	   *own_leader = waiter->lockGroupLeader ? waiter->lockGroupLeader : waiter;
+	LOCK	   *lock = waiter->waitLock;
+	LOCKMASK	conflicts = pgc_conflicts(lock, waiter->waitLockMode);
+	PGPROC	   *own_leader = waiter->waitProcLock->groupLeader;
 	PGPROC	   *ahead = nearest_ahead(lock, conflicts, waiter, own_leader);
+	BlockerList list = {.blockers = blockers,.max = max};
 	PROCLOCK   *held = NULL;
-	TimestampTz oldest = 0;
-	int			count = 0;
+	int			grants_left = lock->nGranted;
 
-	while ((held = pgc_next_proclock(lock, held)) != NULL)
+	/* Waiters have PROCLOCKs too, mostly behind those of the holders. */
+	while (grants_left > 0 && (held = pgc_next_proclock(lock, held)) != NULL)
 	{
-		LOCKMASK	modes = group_holds(lock, held, conflicts);
-		PgcBlocker	blocker;
-		TimestampTz start;
-
-		if (modes == 0 || held->groupLeader == own_leader)
+		grants_left -= pg_popcount32((uint32) held->holdMask);
+		if ((held->holdMask & conflicts) == 0 || held->groupLeader == own_leader)
 			continue;
 		if (ahead != NULL && ahead->waitProcLock->groupLeader == held->groupLeader)
 			ahead = NULL;
-
-		blocker = (PgcBlocker)
-		{
-			pgc_proc_ref(held->groupLeader), pgc_strongest_mode(modes), true
-		};
-		start = transaction_start(held->groupLeader);
-		if (count < max)
-			blockers[count] = blocker;
-		if (max > 0 && (count == 0 || start < oldest))
-		{
-			if (count < max)
-				blockers[count] = blockers[0];
-			blockers[0] = blocker;
-			oldest = start;
-		}
-		count++;
+		add_holder(&list, held->groupLeader, pgc_strongest_mode(held->holdMask & conflicts));
 	}
 
-	if (ahead != NULL && count++ < max)
-		blockers[count - 1] = (PgcBlocker)
+	if (ahead != NULL && list.count++ < max)
 	{
-		pgc_proc_ref(ahead->waitProcLock->groupLeader), ahead->waitLockMode, false
-	};
-	return count;
+		PgcBlocker	queued = {pgc_proc_ref(ahead->waitProcLock->groupLeader), ahead->waitLockMode, false};
+
+		blockers[list.count - 1] = queued;
+	}
+	return list.count;
 }
 
 /* Does proc have a PROCLOCK on "lock" in this partition, whose lock we hold? */
@@ -221,7 +327,7 @@ has_proclock(PGPROC *proc, int partition, const LOCK *lock)
 }
 
 int
-pgc_blockers(PGPROC *waiter, PgcBlocker *blockers, int max)
+pgc_blockers(PGPROC *waiter, PgcTarget *target, PgcBlocker *blockers, int max)
 {
 	LOCK	   *lock = *(LOCK *volatile *) &waiter->waitLock;
 	int			partition;
@@ -239,13 +345,50 @@ pgc_blockers(PGPROC *waiter, PgcBlocker *blockers, int max)
 
 	LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
 	if (has_proclock(waiter, partition, lock) && waiter->waitLock == lock)
-		count = pgc_blockers_locked(lock, waiter->waitLockMode, waiter, blockers, max);
+	{
+		count = list_blockers(waiter, blockers, max);
+		if (target != NULL)
+		{
+			pgc_target_init(target, &lock->tag, waiter->waitLockMode);
+			target->asked_at = (TimestampTz) pg_atomic_read_u64(&waiter->waitStart);
+		}
+	}
 	LWLockRelease(LockHashPartitionLockByIndex(partition));
 
 	return count;
 }
 
-/* A member of this leader's lock group that seems to be waiting, else the leader. */
+PgcBlocker
+pgc_as_blocker(PGPROC *proc, const PgcTarget *target)
+{
+	PGPROC	   *leader = *(PGPROC *volatile *) &proc->lockGroupLeader;
+	int			partition = LockHashPartition(LockTagHashCode(&target->tag));
+	PgcBlocker	blocker = {pgc_proc_ref(leader != NULL ? leader : proc), NoLock, false};
+	PGPROC	   *members[] = {proc, leader};
+
+	LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
+	for (size_t i = 0; i < lengthof(members) && members[i] != NULL; i++)
+	{
+		PROCLOCK   *held = NULL;
+
+		while ((held = pgc_next_own_proclock(members[i], partition, held)) != NULL)
+		{
+			LOCK	   *lock = held->tag.myLock;
+
+			if (memcmp(&lock->tag, &target->tag, sizeof(LOCKTAG)) == 0)
+				blocker.mode = Max(blocker.mode,
+								   pgc_strongest_mode(held->holdMask & pgc_conflicts(lock, target->mode)));
+		}
+	}
+	LWLockRelease(LockHashPartitionLockByIndex(partition));
+
+	blocker.holds = blocker.mode != NoLock;
+	if (!blocker.holds)
+		blocker.mode = proc->waitLockMode;
+	return blocker;
+}
+
+/* The member whose wait stands for this leader's lock group, else the leader. */
 static PGPROC *
 waiting_member(PGPROC *leader)
 {
@@ -261,7 +404,8 @@ waiting_member(PGPROC *leader)
 	{
 		PGPROC	   *member = dlist_container(PGPROC, lockGroupLink, iter.cur);
 
-		if (member->waitLock != NULL)
+		if (member->waitLock != NULL &&
+			(result == leader || pgc_speaks_for_group(pgc_procno(member), pgc_procno(result), pgc_procno(leader))))
 			result = member;
 	}
 	LWLockRelease(group_lock);
@@ -269,23 +413,85 @@ waiting_member(PGPROC *leader)
 	return result;
 }
 
-int
-pgc_root_pid(PgcProcRef blocker)
+/*
+ * If the link's blocker waits in its turn, replace the link by that wait and
+ * return the waiting process.  Otherwise return NULL.
+ */
+static PGPROC *
+step(PgcLink *link)
 {
-	int			mark = 0;
+	PGPROC	   *proc = &ProcGlobal->allProcs[link->blocker.ref.procno];
+	PgcLink		next;
 
-	/* Brent's method: leave a mark at every power of two, to notice a cycle. */
-	for (uint32 step = 1; step <= ProcGlobal->allProcCount && blocker.pid != mark; step++)
+	if (link->blocker.ref.pid == 0 || proc->pid != link->blocker.ref.pid)
+		return NULL;
+	proc = waiting_member(proc);
+	if (pgc_blockers(proc, &next.target, &next.blocker, 1) == 0)
+		return NULL;
+	*link = next;
+	return proc;
+}
+
+/* Go once round the cycle that the link's blocker is in, to find its root. */
+static int
+root_of_cycle(PgcLink link)
+{
+	int			start = link.blocker.ref.procno;
+	PgcBlameRank best = {.since = DT_NOEND,.procno = INT_MAX};
+
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
 	{
-		PGPROC	   *proc = &ProcGlobal->allProcs[blocker.procno];
-		PgcBlocker	next;
+		int			leader = link.blocker.ref.procno;
+		PGPROC	   *waiter = step(&link);
+		PgcBlameRank rank;
 
-		if (blocker.pid == 0 || proc->pid != blocker.pid ||
-			pgc_blockers(waiting_member(proc), &next, 1) == 0)
-			return blocker.pid;
-		if ((step & (step - 1)) == 0)
-			mark = blocker.pid;
-		blocker = next.ref;
+		if (waiter == NULL)
+			return leader;
+		rank = pgc_cycle_rank(leader, (TimestampTz) pg_atomic_read_u64(&waiter->waitStart));
+		if (pgc_blamed_before(rank, best))
+			best = rank;
+		if (link.blocker.ref.procno == start)
+			break;
 	}
-	return 0;
+	return best.procno;
+}
+
+/* The chain can change as we follow it, so every loop here has a limit. */
+PgcLink
+pgc_find_root(const PgcLink *first)
+{
+	PgcLink		link = *first;
+	PGPROC	   *last_waiter = NULL;
+	int			mark = -1;
+	int			stop_at = -1;
+
+	for (uint32 steps = 1; steps <= 4 * ProcGlobal->allProcCount; steps++)
+	{
+		int			procno = link.blocker.ref.procno;
+		PGPROC	   *waiter;
+
+		if (stop_at < 0 && procno == mark)
+		{
+			/* A cycle.  Start again, now that we know where to stop. */
+			stop_at = root_of_cycle(link);
+			link = *first;
+			last_waiter = NULL;
+			continue;
+		}
+		if (procno == stop_at || (waiter = step(&link)) == NULL)
+			break;
+		last_waiter = waiter;
+
+		/* Brent's method: a mark at every power of two finds any cycle. */
+		if ((steps & (steps - 1)) == 0)
+			mark = procno;
+	}
+
+	if (last_waiter != NULL)
+	{
+		pgc_target_add_context(&link.target, pgc_procno(last_waiter), NULL);
+		if (!OidIsValid(link.target.relid))
+			pgc_target_add_tuple(&link.target, last_waiter, false);
+	}
+	return link;
 }

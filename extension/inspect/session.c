@@ -17,7 +17,7 @@
 PgcProcRef
 pgc_proc_ref(const PGPROC *proc)
 {
-	PgcProcRef	ref = {.procno = pgc_procno(proc),.pid = proc->pid};
+	PgcProcRef	ref = {.procno = pgc_procno(proc),.pid = proc->pid,.lxid = pgc_lxid(proc)};
 
 	if (ref.procno >= (int) ProcGlobal->allProcCount)
 		ref.prepared_xid = proc->xid;
@@ -76,6 +76,10 @@ copy_status(volatile PgBackendStatus *entry, PgcSession *session, char *query, s
 	session->backend_type = entry->st_backendType;
 	session->state = entry->st_state;
 	session->xact_start = entry->st_xact_start_timestamp;
+	session->backend_start = entry->st_proc_start_timestamp;
+	session->query_start = entry->st_activity_start_timestamp;
+	session->state_change = entry->st_state_start_timestamp;
+	session->client_addr = entry->st_clientaddr;
 	session->queryid = (int64) entry->st_query_id;
 	session->index_build_relid = entry->st_progress_command == PROGRESS_COMMAND_CREATE_INDEX ?
 		entry->st_progress_command_target : InvalidOid;
@@ -117,6 +121,7 @@ read_process(PGPROC *proc, int pid, PgcSession *session, char *query, size_t que
 		return false;
 
 	session->kind = kind_of(session->backend_type, proc->statusFlags);
+	session->wait_event_info = *(volatile uint32 *) &proc->wait_event_info;
 	if (leader != NULL && leader != proc)
 		session->leader_pid = leader->pid;
 
@@ -159,4 +164,39 @@ pgc_session_read(PgcProcRef ref, PgcSession *session, char *query, size_t query_
 		query[0] = '\0';
 
 	return found;
+}
+
+bool
+pgc_is_idle(const PgcSession *session)
+{
+	return session->state == STATE_IDLE || session->state == STATE_IDLEINTRANSACTION ||
+		session->state == STATE_IDLEINTRANSACTION_ABORTED;
+}
+
+int64
+pgc_idle_us(const PgcSession *session, TimestampTz when)
+{
+	return pgc_is_idle(session) ? Max(when - session->state_change, 0) : -1;
+}
+
+/*
+ * Backup scripts often set their own application_name, so we also know
+ * pg_dump by the two ways in which it reads a table.
+ */
+bool
+pgc_is_backup(const PgcSession *session, const char *query)
+{
+	static const char *const names[] = {"dump", "backup", "backrest", "barman", "wal-g", "pgcopydb"};
+	char		name[NAMEDATALEN];
+
+	for (int i = 0; i < NAMEDATALEN; i++)
+		name[i] = (char) pg_ascii_tolower((unsigned char) session->application_name[i]);
+	for (size_t i = 0; i < lengthof(names); i++)
+	{
+		if (strstr(name, names[i]) != NULL)
+			return true;
+	}
+	return query != NULL &&
+		((strncmp(query, "COPY ", 5) == 0 && strstr(query, " TO stdout;") != NULL) ||
+		 strstr(query, "_pg_dump_cursor") != NULL || strstr(query, "pg_backup_start") != NULL);
 }

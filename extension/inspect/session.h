@@ -30,6 +30,7 @@ typedef struct PgcProcRef
 	int			procno;
 	int			pid;			/* 0 for a prepared transaction */
 	TransactionId prepared_xid; /* valid only for a prepared transaction */
+	LocalTransactionId lxid;	/* the transaction that a process was in */
 } PgcProcRef;
 
 /* Holds no pointer, so it can be kept in shared memory.  Zero is unknown. */
@@ -43,6 +44,11 @@ typedef struct PgcSession
 	BackendType backend_type;
 	BackendState state;
 	TimestampTz xact_start;		/* if prepared, when it was prepared */
+	TimestampTz backend_start;
+	TimestampTz query_start;
+	TimestampTz state_change;
+	uint32		wait_event_info;
+	SockAddr	client_addr;
 	int64		queryid;
 	Oid			index_build_relid;	/* table of a running CREATE INDEX */
 	char		application_name[NAMEDATALEN];
@@ -62,6 +68,15 @@ extern PgcProcRef pgc_proc_ref(const PGPROC *proc);
  */
 extern bool pgc_session_read(PgcProcRef ref, PgcSession *session,
 							 char *query, size_t query_size);
+
+/* Is it waiting for its client's next statement? */
+extern bool pgc_is_idle(const PgcSession *session);
+
+/* For how many microseconds it had been idle at "when"; -1 if it was not. */
+extern int64 pgc_idle_us(const PgcSession *session, TimestampTz when);
+
+/* Does it look like a backup?  "query" is its latest, and may be NULL. */
+extern bool pgc_is_backup(const PgcSession *session, const char *query);
 
 /* As in lock_waits.blocker_kind; NULL for PGC_KIND_UNKNOWN. */
 extern const char *pgc_kind_name(PgcKind kind);

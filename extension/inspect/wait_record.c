@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "inspect/blame.h"
 #include "inspect/wait_record.h"
 
 StaticAssertDecl(PGC_HISTORY_BLOCKERS <= LOCKWAIT_MAX_BLOCKERS,
@@ -20,6 +21,7 @@ begin_record(PgcWaitRecord *record, const PGPROC *waiter, TimestampTz start)
 {
 	memset(record, 0, sizeof(PgcWaitRecord));
 	record->wait.wait_start = start;
+	record->wait.blocker_idle_us = -1;
 	record->name.horizon = ReadNextFullTransactionId();
 	pgc_session_read(pgc_proc_ref(waiter), &record->wait.waiter,
 					 record->query, sizeof(record->query));
@@ -29,6 +31,8 @@ begin_record(PgcWaitRecord *record, const PGPROC *waiter, TimestampTz start)
 static void
 add_blockers(PgcWaitRecord *record, const PgcBlocker *blockers, int count)
 {
+	PgcLink		first;
+
 	record->nblockers = count;
 	if (count <= 0)
 		return;
@@ -39,7 +43,17 @@ add_blockers(PgcWaitRecord *record, const PgcBlocker *blockers, int count)
 	record->wait.blocker_holds = blockers[0].holds;
 	pgc_session_read(blockers[0].ref, &record->wait.blocker,
 					 record->blocker_query, sizeof(record->blocker_query));
-	record->wait.root_pid = pgc_root_pid(blockers[0].ref);
+	record->wait.blocker_idle_us = pgc_idle_us(&record->wait.blocker, record->wait.wait_start);
+	record->blocker_ref = blockers[0].ref;
+
+	first.target = record->wait.target;
+	first.blocker = blockers[0];
+	record->root_link = pgc_find_root(&first);
+	record->wait.root_pid = record->root_link.blocker.ref.pid;
+	if (record->root_link.blocker.ref.procno == blockers[0].ref.procno)
+		record->wait.root = record->wait.blocker;
+	else
+		pgc_session_read(record->root_link.blocker.ref, &record->wait.root, NULL, 0);
 }
 
 bool
@@ -62,10 +76,12 @@ pgc_describe_current_wait(PgcWaitRecord *record, PGPROC *proc)
 		return false;
 
 	begin_record(record, proc, start);
+	record->sampled = true;
 	pgc_target_init(&record->wait.target, &lock->tag, waiter->waitLockMode);
+	record->wait.target.asked_at = start;
 	pgc_target_add_tuple(&record->wait.target, proc, false);
 	pgc_target_add_context(&record->wait.target, pgc_procno(proc), &record->wait.waiter);
-	count = pgc_blockers(proc, blockers, lengthof(blockers));
+	count = pgc_blockers(proc, NULL, blockers, lengthof(blockers));
 
 	/*
 	 * With the barrier above, keeps the copying between two looks at
@@ -83,6 +99,7 @@ void
 pgc_target_of_event(PgcTarget *target, const LockWaitEvent *event)
 {
 	pgc_target_init(target, &event->tag, event->mode);
+	target->asked_at = event->start;
 	strlcpy(target->operation, event->target.operation, sizeof(target->operation));
 	if (!OidIsValid(event->target.relid))
 		return;
@@ -98,27 +115,29 @@ pgc_target_of_event(PgcTarget *target, const LockWaitEvent *event)
 static int
 blockers_of_event(const LockWaitEvent *event, PgcBlocker *blockers)
 {
-	/*
-	 * Core lists holders in no useful order.  On a busy table the first is
-	 * likely a passing reader, so look for the oldest while we are queued.
-	 */
-	if (event->nblockers > 1 && event->blockers[1].holds)
-	{
-		int			count = pgc_blockers(MyProc, blockers, PGC_HISTORY_BLOCKERS);
+	int			count;
 
-		if (count > 0)
-			return count;
-	}
+	/* Core lists only so many.  If there are more, look while we are queued. */
+	if (event->nblockers > PGC_HISTORY_BLOCKERS &&
+		(count = pgc_blockers(MyProc, NULL, blockers, PGC_HISTORY_BLOCKERS)) > 0)
+		return count;
 
 	for (int i = 0; i < Min(event->nblockers, PGC_HISTORY_BLOCKERS); i++)
 	{
 		const LockWaitBlocker *listed = &event->blockers[i];
+		const PGPROC *proc = &ProcGlobal->allProcs[listed->procno];
+		PgcBlocker	blocker = {pgc_proc_ref(proc), listed->mode, listed->holds};
 
-		blockers[i].ref.procno = listed->procno;
-		blockers[i].ref.pid = listed->pid;
-		blockers[i].ref.prepared_xid = listed->pid == 0 ? listed->xid : InvalidTransactionId;
-		blockers[i].mode = listed->mode;
-		blockers[i].holds = listed->holds;
+		blocker.ref.pid = listed->pid;
+		blocker.ref.prepared_xid = listed->pid == 0 ? listed->xid : InvalidTransactionId;
+		blockers[i] = blocker;
+		if (i > 0 && listed->holds &&
+			pgc_blamed_before(pgc_holder_rank(proc),
+							  pgc_holder_rank(&ProcGlobal->allProcs[blockers[0].ref.procno])))
+		{
+			blockers[i] = blockers[0];
+			blockers[0] = blocker;
+		}
 	}
 	return event->nblockers;
 }
@@ -131,6 +150,7 @@ pgc_describe_event(PgcWaitRecord *record, const LockWaitEvent *event)
 
 	begin_record(record, MyProc, event->start);
 	pgc_target_of_event(&record->wait.target, event);
+	pgc_target_add_own_tuple(&record->wait.target);
 	pgc_core->cached_name(event->target.dbid, event->target.relid,
 						  record->name.nspname, record->name.relname);
 	add_blockers(record, blockers, count);

@@ -24,7 +24,7 @@
 /* How a heavyweight lock request ended */
 typedef enum PgcOutcome
 {
-	PGC_OUTCOME_UNKNOWN,		/* all that a sampler can say */
+	PGC_OUTCOME_UNKNOWN,		/* a sampler cannot always tell */
 	PGC_OUTCOME_GRANTED,
 	PGC_OUTCOME_LOCK_TIMEOUT,
 	PGC_OUTCOME_STATEMENT_TIMEOUT,
@@ -43,17 +43,29 @@ typedef struct PgcPastName
 	char		relname[NAMEDATALEN];	/* likewise */
 } PgcPastName;
 
+/* The statement that took a lock.  The text is empty if it is not known. */
+typedef struct PgcLockQuery
+{
+	int64		queryid;
+	char		text[PGC_HISTORY_QUERY_SIZE];
+} PgcLockQuery;
+
 /* A wait as it was when first seen.  Holds no pointer, so it can be copied. */
 typedef struct PgcWaitRecord
 {
-	PgcWait		wait;			/* with the first blocker */
+	PgcWait		wait;			/* with the blocker that it is blamed on */
 	int			nblockers;		/* 0 if none was seen */
 	int			blocker_pids[PGC_HISTORY_BLOCKERS];
+	bool		sampled;		/* seen by the sampler, not reported by core */
 	bool		type_only;		/* sampled too late to tell its object */
 	uint64		seen_us;		/* if sampled, its age when last seen */
 	PgcPastName name;
+	PgcProcRef	blocker_ref;	/* these two are for pgc_add_lock_queries() */
+	PgcLink		root_link;
 	char		query[PGC_HISTORY_QUERY_SIZE];
 	char		blocker_query[PGC_HISTORY_QUERY_SIZE];
+	PgcLockQuery blocker_lock_query;
+	PgcLockQuery root_lock_query;
 } PgcWaitRecord;
 
 /*

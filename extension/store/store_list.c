@@ -10,11 +10,14 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "store/counter_table.h"
+#include "store/deadlock_ring.h"
 #include "store/leader_statements.h"
 #include "store/lock_histogram.h"
 #include "store/sampled_totals.h"
 #include "store/store_list.h"
+#include "store/transaction_log.h"
 #include "store/wait_history.h"
+#include "store/wait_marks.h"
 #include "utils/timestamp.h"
 
 #define TRANCHE_NAME "pg_contention"
@@ -22,6 +25,9 @@
 static const PgcStore *const stores[] = {
 	&pgc_counter_store,
 	&pgc_history_store,
+	&pgc_deadlock_store,
+	&pgc_transaction_store,
+	&pgc_wait_mark_store,
 	&pgc_histogram_store,
 	&pgc_sampled_store,
 	&pgc_leader_store,

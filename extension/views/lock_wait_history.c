@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "inspect/secrets.h"
 #include "store/wait_history.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
@@ -16,7 +17,10 @@
 #include "views/result_row.h"
 #include "views/wait_columns.h"
 
+#define HISTORY_TYPES "int8 timestamptz text int4 int4[] "
+
 PG_FUNCTION_INFO_V1(pgc_lock_wait_history);
+PG_FUNCTION_INFO_V1(pgc_lock_wait_history_1_1);
 
 static const char *const outcome_names[] = {
 	[PGC_OUTCOME_UNKNOWN] = NULL,
@@ -49,6 +53,8 @@ emit_entry(PgcRow *row, PgcReader *reader, uint64 seq, const PgcHistoryEntry *en
 	PgcWaitTexts texts = {
 		.query = record->query,
 		.blocker_query = record->blocker_query,
+		.blocker_lock_query = record->blocker_lock_query.text,
+		.root_lock_query = record->root_lock_query.text,
 		.object = pgc_past_object_text(reader, &record->wait.target, &record->name),
 	};
 
@@ -63,38 +69,76 @@ emit_entry(PgcRow *row, PgcReader *reader, uint64 seq, const PgcHistoryEntry *en
 	pgc_row_emit(row);
 }
 
-Datum
-pgc_lock_wait_history(PG_FUNCTION_ARGS)
+/* So that one worker fetches all the names that are in a database */
+static void
+expect_relations(PgcReader *reader, uint64 seq, uint64 end)
 {
 	PgcHistoryEntry entry;
-	PgcReader  *reader;
-	PgcRow		row;
-	MemoryContext row_context;
-	uint64		seq;
-	uint64		end;
-
-	pgc_require_preload();
-	pgc_row_init(&row, fcinfo,
-				 "int8 timestamptz text int4 int4[] " PGC_WAIT_TYPES);
-	reader = pgc_reader_begin();
-	row_context = AllocSetContextCreate(CurrentMemoryContext, "pg_contention history row",
-										ALLOCSET_DEFAULT_SIZES);
-
-	pgc_history_range(&seq, &end);
 
 	for (; seq < end; seq++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (pgc_history_read(seq, &entry) && pgc_may_see(reader, entry.record.wait.waiter.userid))
-		{
-			MemoryContext outer = MemoryContextSwitchTo(row_context);
+		if (pgc_history_read(seq, &entry))
+			pgc_expect_relation(reader, entry.record.wait.target.dbid, entry.record.wait.target.relid);
+	}
+}
 
-			emit_entry(&row, reader, seq, &entry);
-			MemoryContextSwitchTo(outer);
-			MemoryContextReset(row_context);
+static void
+emit_history(PgcRow *row)
+{
+	PgcReader  *reader = pgc_reader_begin();
+	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "pg_contention history row",
+													  ALLOCSET_DEFAULT_SIZES);
+	PgcHistoryEntry entry;
+	PgcWaitRecord *record = &entry.record;
+	bool		expected = false;
+	uint64		seq;
+	uint64		end;
+
+	for (pgc_history_range(&seq, &end); seq < end; seq++)
+	{
+		MemoryContext outer;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!pgc_history_read(seq, &entry) || !pgc_may_see(reader, record->wait.waiter.userid))
+			continue;
+		if (!expected && record->name.nspname[0] == '\0' &&
+			pgc_expect_relation(reader, record->wait.target.dbid, record->wait.target.relid))
+		{
+			expect_relations(reader, seq + 1, end);
+			expected = true;
 		}
+		pgc_hide_secrets(record->query);
+		pgc_hide_secrets(record->blocker_query);
+
+		outer = MemoryContextSwitchTo(row_context);
+		emit_entry(row, reader, seq, &entry);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(row_context);
 	}
 	MemoryContextDelete(row_context);
 	pgc_reader_end(reader);
+}
+
+Datum
+pgc_lock_wait_history_1_1(PG_FUNCTION_ARGS)
+{
+	PgcRow		row;
+
+	pgc_require_preload();
+	pgc_row_init(&row, fcinfo, HISTORY_TYPES PGC_WAIT_TYPES);
+	emit_history(&row);
+	return (Datum) 0;
+}
+
+/* For a database that has version 1.0 */
+Datum
+pgc_lock_wait_history(PG_FUNCTION_ARGS)
+{
+	PgcRow		row;
+
+	pgc_require_preload();
+	pgc_row_init_older(&row, fcinfo, HISTORY_TYPES PGC_WAIT_TYPES_1_0);
+	emit_history(&row);
 	return (Datum) 0;
 }

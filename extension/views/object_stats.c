@@ -84,6 +84,8 @@ pgc_object_stats(PG_FUNCTION_ARGS)
 	reader = pgc_reader_begin();
 	nentries = merge_objects(entries, nentries, pgc_may_see_all(reader));
 	row_context = AllocSetContextCreate(CurrentMemoryContext, "object_stats row", ALLOCSET_DEFAULT_SIZES);
+	for (int i = 0; i < nentries; i++)
+		pgc_expect_relation(reader, entries[i].key.object.dbid, entries[i].key.object.relid);
 
 	for (const PgcCounterEntry *entry = entries; entry < entries + nentries; entry++)
 	{

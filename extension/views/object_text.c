@@ -48,6 +48,9 @@ catalog_object_text(PgcReader *reader, const LOCKTAG *tag, TransactionId horizon
 	char	   *text = NULL;
 	char	   *catalog;
 
+	if (pgc_is_notify_lock(tag))
+		return pstrdup("NOTIFY queue");
+
 	if (classid == DatabaseRelationId)
 		text = labelled("database", pgc_database_name(reader, objid, horizon));
 

@@ -26,11 +26,14 @@
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_proc.h"
 #include "collect/recorder.h"
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "storage/lmgr.h"
+#include "store/store_list.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
+#include "views/foreign_names.h"
 #include "views/reader.h"
 #include "views/valid_text.h"
 
@@ -70,6 +73,8 @@ static const Catalog catalogs[] = {
 struct PgcReader
 {
 	bool		sees_all;
+	MemoryContext context;
+	PgcForeignNames *foreign;	/* NULL until it is needed */
 	bool		tried[NUM_NEEDS];
 	bool		usable[NUM_NEEDS];
 	int			nlocked;
@@ -86,6 +91,7 @@ pgc_reader_begin(void)
 	 * rows, so that a later call needs no catalog to check privileges.
 	 */
 	reader->sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+	reader->context = CurrentMemoryContext;
 	return reader;
 }
 
@@ -94,6 +100,8 @@ pgc_reader_end(PgcReader *reader)
 {
 	while (reader->nlocked > 0)
 		UnlockRelationOid(reader->locked[--reader->nlocked], AccessShareLock);
+	if (reader->foreign != NULL)
+		pgc_foreign_names_free(reader->foreign);
 	pfree(reader);
 }
 
@@ -222,6 +230,57 @@ pgc_schema_name(PgcReader *reader, Oid nspid, TransactionId horizon)
 	return schema ? pstrdup(NameStr(schema->nspname)) : NULL;
 }
 
+bool
+pgc_expect_relation(PgcReader *reader, Oid dbid, Oid relid)
+{
+	if (relid < FirstUnpinnedObjectId || dbid == MyDatabaseId || !OidIsValid(dbid) ||
+		!reader->sees_all || !pgc_stores_exist())
+		return false;
+
+	if (reader->foreign == NULL)
+	{
+		MemoryContext caller_context = MemoryContextSwitchTo(reader->context);
+
+		reader->foreign = pgc_foreign_names_create();
+		MemoryContextSwitchTo(caller_context);
+	}
+	pgc_foreign_names_expect(reader->foreign, dbid, relid);
+	return true;
+}
+
+/* An identifier from another database, in our encoding */
+static char *
+foreign_identifier(PgcReader *reader, const NameData *name, int theirs)
+{
+	int			ours = pgc_text_encoding();
+
+	if (theirs == ours || theirs == PG_SQL_ASCII || ours == PG_SQL_ASCII || pg_is_ascii(NameStr(*name)))
+		return pgc_valid_text(NameStr(*name));
+	return pgc_convert_text(NameStr(*name), theirs, ours, pgc_conversion(reader, theirs, ours));
+}
+
+static char *
+foreign_relation_name(PgcReader *reader, Oid dbid, Oid relid, TransactionId horizon)
+{
+	Form_pg_database db;
+	const PgcNameQuestion *answer;
+
+	if (!pgc_expect_relation(reader, dbid, relid))
+		return NULL;
+
+	/* Start no worker that is sure to be turned away. */
+	db = lookup(reader, NEED_DATABASES, DATABASEOID, dbid, InvalidTransactionId);
+	if (db == NULL || !db->datallowconn || db->datconnlimit < -1)
+		return NULL;
+
+	answer = pgc_foreign_name(reader->foreign, dbid, relid);
+	if (answer == NULL || (TransactionIdIsValid(horizon) &&
+						   (assigned_since(answer->xmin, horizon) || assigned_since(answer->schema_xmin, horizon))))
+		return NULL;
+	return quote_qualified_identifier(foreign_identifier(reader, &answer->schema, db->encoding),
+									  foreign_identifier(reader, &answer->name, db->encoding));
+}
+
 char *
 pgc_relation_name(PgcReader *reader, Oid dbid, Oid relid, TransactionId horizon)
 {
@@ -239,7 +298,7 @@ pgc_relation_name(PgcReader *reader, Oid dbid, Oid relid, TransactionId horizon)
 	if (relid < FirstUnpinnedObjectId)
 		horizon = InvalidTransactionId;
 	else if (dbid != MyDatabaseId)
-		return NULL;
+		return foreign_relation_name(reader, dbid, relid, horizon);
 
 	relation = lookup(reader, NEED_RELCACHE, RELOID, relid, horizon);
 	if (relation == NULL)

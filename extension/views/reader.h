@@ -35,10 +35,18 @@ extern int	pgc_database_encoding(PgcReader *reader, Oid dbid);
 extern Oid	pgc_conversion(PgcReader *reader, int from, int to);
 
 /*
- * The quoted, qualified name of a relation; NULL if it is in another database.
+ * The quoted, qualified name of a relation.  One in another database is named
+ * only if we are preloaded and the caller may see everything, and then this
+ * waits for a worker, for a limited time.
  * For a past wait, pass the next XID of that time as "horizon": catalog rows
  * written since are not trusted.  For the present, pass InvalidTransactionId.
  */
 extern char *pgc_relation_name(PgcReader *reader, Oid dbid, Oid relid, TransactionId horizon);
+
+/*
+ * Say beforehand that a relation's name will be wanted, so that one worker can
+ * fetch all those of a database.  Returns true if the name needs a worker.
+ */
+extern bool pgc_expect_relation(PgcReader *reader, Oid dbid, Oid relid);
 
 #endif							/* PGC_READER_H */

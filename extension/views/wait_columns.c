@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 #include "views/result_row.h"
 #include "views/text_encoding.h"
 #include "views/wait_columns.h"
@@ -94,6 +95,23 @@ put_blocker(PgcRow *row, PgcReader *reader, const PgcWait *wait, const char *que
 	pgc_row_text(row, visible ? pgc_text(reader, query, blocker->dbid) : NULL);
 }
 
+/* A prepared transaction is public, but its statements are its owner's. */
+static void
+put_causes(PgcRow *row, PgcReader *reader, const PgcWait *wait, const PgcWaitTexts *texts)
+{
+	const PgcSession *blocker = &wait->blocker;
+	const PgcSession *root = &wait->root;
+	bool		visible = pgc_may_see(reader, blocker->userid);
+	bool		root_has_session = root->kind != PGC_KIND_PREPARED && root->kind != PGC_KIND_UNKNOWN;
+
+	pgc_row_text(row, visible ? pgc_text(reader, texts->blocker_lock_query, blocker->dbid) : NULL);
+	pgc_row_text(row, visible ? pgstat_get_wait_event(blocker->wait_event_info) : NULL);
+	pgc_row_time(row, wait->blocker_idle_us, visible && pgc_is_idle(blocker) && wait->blocker_idle_us >= 0);
+	pgc_row_text(row, pgc_row_lock_name(&wait->target));
+	pgc_row_text(row, root_has_session ? pgc_valid_text(root->application_name) : NULL);
+	pgc_row_text(row, pgc_may_see(reader, root->userid) ? pgc_text(reader, texts->root_lock_query, root->dbid) : NULL);
+}
+
 /* The ctid column points into *wait, which must outlive the values. */
 void
 pgc_wait_columns(PgcReader *reader, const PgcWait *wait, const PgcWaitTexts *texts,
@@ -108,6 +126,7 @@ pgc_wait_columns(PgcReader *reader, const PgcWait *wait, const PgcWaitTexts *tex
 	pgc_row_add(&row, Float8GetDatum(wait_time), wait_time >= 0);
 	put_blocker(&row, reader, wait, texts->blocker_query);
 	put_pid(&row, wait->root_pid);
+	put_causes(&row, reader, wait, texts);
 
 	Assert(row.ncolumns == PGC_WAIT_COLUMNS);
 	memcpy(values, row.values, sizeof(Datum) * PGC_WAIT_COLUMNS);

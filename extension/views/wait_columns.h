@@ -16,6 +16,8 @@ typedef struct PgcWaitTexts
 {
 	const char *query;
 	const char *blocker_query;
+	const char *blocker_lock_query;
+	const char *root_lock_query;
 	const char *object;
 } PgcWaitTexts;
 
@@ -23,12 +25,13 @@ typedef struct PgcWaitTexts
  * Fill the PGC_WAIT_COLUMNS columns of lock_waits, in the view's order, masked
  * for the caller.  wait_time is in milliseconds, negative if unknown.
  */
-#define PGC_WAIT_COLUMNS 29
+#define PGC_WAIT_COLUMNS 35
 extern void pgc_wait_columns(PgcReader *reader, const PgcWait *wait, const PgcWaitTexts *texts,
 							 double wait_time, Datum *values, bool *nulls);
 
 /* Their types, for pgc_row_init() */
-#define PGC_WAIT_TYPES \
+#define PGC_WAIT_TYPES PGC_WAIT_TYPES_1_0 " text text float8 text text text"
+#define PGC_WAIT_TYPES_1_0 \
 	"int4 int4 oid name text oid name int8 text text text oid " \
 	"text tid text timestamptz float8 int4 oid text text text " \
 	"text text text timestamptz int8 text int4"

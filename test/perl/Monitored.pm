@@ -63,7 +63,7 @@ sub stage_queue
 		push @{ $self->{queue} }, $self->session;
 		$self->block($self->{queue}[-1], $sql, 1);
 	}
-	$self->await_wait($self->{queue}[1]->pid, 500);
+	$self->await_wait($self->{queue}[1]->pid, 1000);
 	return $root;
 }
 

@@ -49,8 +49,8 @@ step details
   JOIN pg_locks l ON l.pid = w.pid AND NOT l.granted
   ORDER BY waiter;
 }
-step tree { SELECT depth, tree, state, waiters, wait_time >= 0 AS timed, advice FROM contention.lock_tree; }
-step counts { SELECT depth, state, waiters, advice FROM contention.lock_tree; }
+step tree { SELECT depth, left(tree, 30) AS tree, state, waiters, wait_time >= 0 AS timed FROM contention.lock_tree; }
+step counts { SELECT depth, state, waiters FROM contention.lock_tree; }
 step freeze { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) > 0 AS frozen FROM pg_stat_activity; }
 step queries { SELECT waiter, query, blocker_query FROM waits; }
 step thaw { COMMIT; }

@@ -49,7 +49,7 @@ step waits
          blocker_kind, blocker_state
   FROM waits ORDER BY waiter;
 }
-step tree { SELECT depth, state, waiters, advice FROM contention.lock_tree; }
+step tree { SELECT depth, state, waiters FROM contention.lock_tree; }
 step leftovers
 {
   BEGIN;

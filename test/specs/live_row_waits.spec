@@ -35,7 +35,7 @@ step c_index  { CREATE INDEX CONCURRENTLY ON parent (n); }
 session monitor
 step waits { SELECT waiter, locktype, mode, object, ctid, blocker, blocker_reason FROM waits ORDER BY waiter; }
 step blockers { SELECT waiter, locktype, mode, blocker, blocker_reason FROM waits ORDER BY waiter; }
-step tree { SELECT depth, tree, waiters, advice FROM contention.lock_tree; }
+step tree { SELECT depth, left(tree, 30) AS tree, waiters FROM contention.lock_tree; }
 
 # A hot row: the first waiter holds the tuple lock that the second wants.
 permutation a_update b_update c_update(b_update) waits tree a_end

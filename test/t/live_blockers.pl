@@ -14,17 +14,26 @@ my $tree = 'SELECT depth, pid, state, waiters, advice FROM contention.lock_tree'
 
 sub lines { return join "\n", map { join '|', @$_ } @_; }
 
+# Nothing is to be ended until it has been in the way for a second.
+sub await_advice
+{
+	return $monitor->settle(
+		"SELECT count(*) FROM contention.lock_tree WHERE advice IN ('wait', 'cycle: wait')", 0);
+}
+
 subtest 'following the advice clears a DDL queue' => sub {
 	my $idle = session($node, 'BEGIN; LOCK orders IN ACCESS SHARE MODE');
 	my $ddl = waiter($monitor, 'ALTER TABLE orders ADD note text');
 	my $reader = waiter($monitor, 'SELECT count(*) FROM orders');
 	my $advised = 'FROM contention.lock_tree WHERE advice =';
 
+	await_advice();
 	$monitor->query("SELECT pg_cancel_backend(pid) $advised 'cancel'");
 	is($ddl->finish, '57014', 'the ALTER is the one to cancel');
 	is($reader->finish, 'ok', 'that frees the reader');
 
 	$ddl->block($monitor, 'ALTER TABLE orders ADD note text');
+	await_advice();
 	$monitor->query("SELECT pg_terminate_backend(pid) $advised 'terminate'");
 	is($ddl->finish, 'ok', 'terminating the idle root frees the ALTER');
 };
@@ -38,6 +47,7 @@ subtest 'a cycle' => sub {
 	$monitor->settle($timed, 1);
 	$two->block($monitor, 'LOCK orders');
 	my $bystander = waiter($monitor, 'TABLE orders');
+	await_advice();
 	is( $monitor->query($tree),
 		lines(
 			[ 0, $one->pid, 'waiting', 2, 'cycle: cancel' ],
@@ -73,6 +83,7 @@ subtest 'a parallel query' => sub {
 			[ $leader, 'public.gate', $root, $root ],
 			[ '', 'public.orders', $leader, $root ]),
 		'it waits once and blocks once');
+	await_advice();
 	is( $monitor->query($tree),
 		lines(
 			[ 0, $root, 'idle in transaction', 2, 'terminate' ],

@@ -147,6 +147,7 @@ subtest 'privileges' => sub {
 		bob => "2|0|$open\nf||\nt|waiting|",
 		plain => "0|0|$open\nf||\nf|waiting|");
 
+	$monitor->settle('SELECT advice FROM contention.lock_tree WHERE depth = 0', 'terminate');
 	is(session($node, $sql, user => $_)->output,
 		$expected{$_}, "what $_ sees")
 	  for sort keys %expected;

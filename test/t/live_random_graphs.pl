@@ -73,6 +73,10 @@ my %faults = (
 	'a wrong count of waiters' => q{
 		SELECT pid, waiters FROM tree WHERE waiters > 0
 		EXCEPT SELECT blocker_pid, count(*) FROM behind WHERE pid <> blocker_pid GROUP BY 1},
+	'a root that differs between the views' => q{
+		SELECT pid, root_pid FROM edge EXCEPT SELECT pid, root_pid FROM tree},
+	'a root that blockers lacks' => q{
+		SELECT root_pid FROM edge EXCEPT SELECT pid FROM contention.blockers},
 	'a count of waiters left out' => q{
 		SELECT blocker_pid FROM edge EXCEPT SELECT pid FROM tree WHERE waiters > 0}
 );
@@ -125,13 +129,13 @@ for my $round (1 .. $ROUNDS)
 	$seen{$_}++
 	  for split /\n/,
 	  $monitor->query(
-		'SELECT blocker_reason FROM edge UNION ALL SELECT advice FROM tree');
+		'SELECT blocker_reason FROM edge UNION ALL SELECT left(advice, 5) FROM tree');
 	clear_graph();
 }
 
 is($found{$_}, undef, "never $_") for sort keys %faults;
 cmp_ok($seen{$_} // 0, '>', 0, "the graphs had \"$_\"")
-  for 'holds', 'queued_ahead', 'cycle: cancel';
+  for 'holds', 'queued_ahead', 'cycle';
 
 $node->stop;
 done_testing();

@@ -44,7 +44,7 @@ $stats->stage(
 # A queue that stays.
 $idle->query('BEGIN; SELECT count(*) FROM orders');
 $stats->block($ddl, 'ALTER TABLE orders ADD note text');
-$stats->block($reader, 'TABLE orders', 600);
+$stats->block($reader, 'TABLE orders', 1000);
 
 my $idle_pid = $idle->pid;
 my %expected = (

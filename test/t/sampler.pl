@@ -64,11 +64,11 @@ subtest 'history names the object and the blockers' => sub {
 	$_->finish for $ddl, $reader;
 	is_soon(
 		$monitor, q{
-		SELECT query, object, blocker_pid, blocker_reason, root_pid, outcome IS NULL
+		SELECT query, object, blocker_pid, blocker_reason, root_pid, outcome
 		FROM contention.lock_wait_history ORDER BY wait_start},
-		"LOCK orders;|public.orders|$root|holds|$root|t\n"
-		  . "TABLE orders;|public.orders|$middle|queued_ahead|$root|t",
-		'a DDL queue, with no outcome claimed');
+		"LOCK orders;|public.orders|$root|holds|$root|granted\n"
+		  . "TABLE orders;|public.orders|$middle|queued_ahead|$root|granted",
+		'a DDL queue');
 
 	$monitor->query(
 		"BEGIN; UPDATE orders SET n = 1; PREPARE TRANSACTION 'forgotten'");

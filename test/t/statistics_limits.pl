@@ -205,7 +205,7 @@ subtest 'odd names, and another encoding' => sub {
 		$db->query("SET client_encoding = 'UTF8'");
 		$db->expect(
 			'SELECT query, object FROM lock_wait_history',
-			qq{TABLE "caf$shown";|} . $db->if_exact(qq{public."caf$shown"}),
+			qq{TABLE "caf$shown";|public."caf$shown"},
 			"text from a $encoding database is valid here");
 	}
 

@@ -35,8 +35,7 @@ subtest 'readers queue behind DDL that waits for an idle transaction' => sub {
 	$db->expect(
 		history(
 			'object, mode, blocker_pid, blocker_mode, blocker_reason, root_pid, outcome'),
-		"public.orders|AccessShareLock|$t|AccessExclusiveLock|queued_ahead|$h|"
-		  . $db->if_exact('granted'),
+		"public.orders|AccessShareLock|$t|AccessExclusiveLock|queued_ahead|$h|granted",
 		'the reader was behind the DDL');
 	$db->expect(
 		history('blocker_pid, blocker_reason, blocker_state, blocker_query', $t),
@@ -172,7 +171,7 @@ subtest 'advisory locks' => sub {
 };
 
 subtest 'waits that end in an error' => sub {
-	plan skip_all => 'a sampler does not see how a wait ends' unless $db->exact;
+	plan skip_all => 'a sampler misses the shortest waits' unless $db->exact;
 	my $victim = $db->session;
 	my $row = 'SELECT FROM orders WHERE id = 2 FOR UPDATE';
 

@@ -1,0 +1,301 @@
+/*-------------------------------------------------------------------------
+ *
+ * remedy.c
+ *	  The advice and the command for one root of a wait chain.
+ *
+ * incident.c decides, and this file puts it into words.
+ *
+ * A command can be pasted minutes later, when the pid is serving somebody else's
+ * transaction.  So it signals a process only if that is still as we saw it.  It
+ * reads pg_stat_get_activity(), because the view on top of that function would
+ * wait if pg_authid or pg_database were locked.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "storage/predicate_internals.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/guc.h"
+#include "utils/wait_event.h"
+#include "views/remedy.h"
+#include "views/text_encoding.h"
+
+/* The same under every DateStyle and TimeZone */
+static char *
+time_literal(TimestampTz time)
+{
+	struct pg_tm fields;
+	fsec_t		fraction;
+	char		text[MAXDATELEN + 1];
+
+	if (timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL) != 0)
+		return "NULL";
+	EncodeDateTime(&fields, fraction, false, 0, NULL, USE_ISO_DATES, text);
+	return psprintf("'%s+00'", text);
+}
+
+static char *
+duration_text(int64 microseconds)
+{
+	int64		seconds = Max(microseconds, 0) / USECS_PER_SEC;
+
+	if (seconds < 2 * SECS_PER_MINUTE)
+		return psprintf("%d s", (int) seconds);
+	if (seconds < 2 * SECS_PER_HOUR)
+		return psprintf("%d min", (int) (seconds / SECS_PER_MINUTE));
+	return psprintf("%d h", (int) (seconds / SECS_PER_HOUR));
+}
+
+/* By the time that this is run, the transaction may be waiting for a standby. */
+static char *
+signal_root(const PgcParty *root, const char *function)
+{
+	const PgcSession *session = &root->session;
+	const LOCKTAG *tag = root->advisory;
+
+	if (session->xact_start != 0)
+		return psprintf("SELECT %s(pid) FROM pg_stat_get_activity(%d) "
+						"WHERE xact_start = %s AND wait_event IS DISTINCT FROM 'SyncRep';",
+						function, session->pid, time_literal(session->xact_start));
+
+	/* With no transaction to know it by, check that it still has the lock. */
+	if (tag == NULL || !pgc_is_idle(session))
+		return NULL;
+	return psprintf("SELECT %s(pid) FROM pg_stat_get_activity(%d) "
+					"WHERE backend_start = %s AND xact_start IS NULL AND pid IN (SELECT pid FROM pg_locks "
+					"WHERE locktype = 'advisory' AND granted AND (classid, objid, objsubid) = (%u, %u, %u));",
+					function, session->pid, time_literal(session->backend_start),
+					tag->locktag_field2, tag->locktag_field3, tag->locktag_field4);
+}
+
+static const char *
+root_command(const PgcParty *root)
+{
+	switch (root->verdict)
+	{
+		case PGC_ROOT_CYCLE:
+		case PGC_ROOT_RUNNING:
+			return signal_root(root, "pg_cancel_backend");
+		case PGC_ROOT_IDLE:
+		case PGC_ROOT_BETWEEN_STATEMENTS:
+		case PGC_ROOT_AWAITS_CLIENT:
+		case PGC_ROOT_RUNNING_WITH_ADVISORY:
+			return signal_root(root, "pg_terminate_backend");
+		default:
+			return NULL;
+	}
+}
+
+/* What a running statement is itself held up by, as the end of a sentence */
+static const char *
+describe_own_wait(const PgcSession *session)
+{
+	int			pid;
+
+	if (session->wait_event_info == 0)
+		return "";
+	if (session->wait_event_info == WAIT_EVENT_SAFE_SNAPSHOT &&
+		GetSafeSnapshotBlockingPids(session->pid, &pid, 1) > 0)
+		return psprintf(", and is itself waiting for the serializable transaction of pid %d to end", pid);
+	if ((session->wait_event_info & 0xFF000000U) == PGC_WAIT_BUFFER_PIN)
+		return ", and is itself waiting for a page that another session's open cursor or scan has pinned";
+	return psprintf(", and is now in wait event %s:%s", pgstat_get_wait_event_type(session->wait_event_info),
+					pgstat_get_wait_event(session->wait_event_info));
+}
+
+/* What the root is doing.  This never suggests ending it. */
+static const char *
+describe_root(const PgcParty *root, TimestampTz now)
+{
+	const PgcSession *session = &root->session;
+	const char *in_state = duration_text(now - session->state_change);
+
+	switch (root->verdict)
+	{
+		case PGC_ROOT_GONE:
+			break;
+		case PGC_ROOT_PASSING:
+			return "It has been in the way for less than a second, or holds a lock that the server gives up by itself.";
+		case PGC_ROOT_AWAITS_STANDBY:
+			return "Its commit is waiting for a synchronous standby, and keeps its locks until the standby answers.";
+		case PGC_ROOT_COMMITTING:
+			return "It is committing, and waits for the WAL to reach the disk.";
+		case PGC_ROOT_BACKUP:
+			return "It is a backup, which keeps its tables locked until it finishes.";
+		case PGC_ROOT_AUTOVACUUM:
+			return "It is autovacuum, which gives way once a waiter has waited for deadlock_timeout.";
+		case PGC_ROOT_WRAPAROUND:
+			return "It is an autovacuum that prevents transaction ID wraparound. It does not give way, and would start again at once.";
+		case PGC_ROOT_REPLAY:
+			return "It is WAL replay, which holds the locks of a transaction on the primary.";
+		case PGC_ROOT_SERVICE:
+			return psprintf("It is a %s%s.", GetBackendTypeDesc(session->backend_type), describe_own_wait(session));
+		case PGC_ROOT_PREPARED:
+			return psprintf("It was prepared %s ago, and keeps its locks until it is finished, even over a restart.",
+							duration_text(now - session->xact_start));
+		case PGC_ROOT_NEW_CYCLE:
+		case PGC_ROOT_CYCLE:
+			return "It is in a cycle of waits, which the server breaks after deadlock_timeout.";
+		case PGC_ROOT_IDLE:
+			return session->xact_start != 0 ?
+				psprintf("It has been idle in a transaction for %s.", in_state) :
+				psprintf("It has been idle for %s, and still holds a session-level advisory lock.", in_state);
+		case PGC_ROOT_BETWEEN_STATEMENTS:
+			return psprintf("It has been in the way for %s, but its client is still sending statements.",
+							duration_text(root->in_way_us));
+		case PGC_ROOT_AWAITS_CLIENT:
+			return psprintf("Its statement began %s ago, and is waiting for the client to %s.", in_state,
+							session->wait_event_info == WAIT_EVENT_CLIENT_READ ? "send more" : "read the result");
+		case PGC_ROOT_RUNNING:
+		case PGC_ROOT_RUNNING_WITH_ADVISORY:
+			return psprintf("Its statement has been running for %s%s.", in_state, describe_own_wait(session));
+		case PGC_ROOT_UNTRACKED:
+			return "What it is doing is not known, because track_activities is off.";
+	}
+	return NULL;
+}
+
+/* What to do about the root, and what that costs */
+static const char *
+root_step(PgcReader *reader, const PgcParty *root)
+{
+	const PgcSession *session = &root->session;
+	const char *gid;
+
+	switch (root->verdict)
+	{
+		case PGC_ROOT_GONE:
+			break;
+		case PGC_ROOT_PASSING:
+			return "Do nothing to it; if waits stay long, see contention.diagnosis.";
+		case PGC_ROOT_AWAITS_STANDBY:
+			return "If that lasts, check pg_stat_replication, and bring the standby back or change synchronous_standby_names. "
+				"Leave the session alone: interrupting it would make visible a commit that no standby has.";
+		case PGC_ROOT_COMMITTING:
+			return "Nothing done to the session can hurry that: look at the disk that holds pg_wal.";
+		case PGC_ROOT_BACKUP:
+			return "Let it finish, and run the waiting statement afterwards.";
+		case PGC_ROOT_AUTOVACUUM:
+		case PGC_ROOT_NEW_CYCLE:
+			return "Wait for that.";
+		case PGC_ROOT_WRAPAROUND:
+			return "Let it finish; pg_stat_progress_vacuum shows how far it is.";
+		case PGC_ROOT_REPLAY:
+			return "Nothing can be done on this standby: find that transaction on the primary, and check that replay is not paused or behind.";
+		case PGC_ROOT_SERVICE:
+			return "Wait for it, or stop it by its own means, such as its subscription or job: it would only be started again.";
+		case PGC_ROOT_PREPARED:
+			gid = pgc_text(reader, session->gid, session->dbid);
+			gid = quote_literal_cstr(gid != NULL ? gid : "");
+			return psprintf("Ask its transaction manager which is right, then run COMMIT PREPARED %s or ROLLBACK PREPARED %s "
+							"in its database. The wrong one leaves the other participants inconsistent.", gid, gid);
+		case PGC_ROOT_CYCLE:
+			return "To break it sooner, cancel this session's statement, which rolls back its transaction.";
+		case PGC_ROOT_RUNNING:
+			return "Wait for it if you can. Otherwise cancel the statement, which rolls back its transaction.";
+		case PGC_ROOT_IDLE:
+			return session->xact_start != 0 ?
+				"Have its client commit or roll back. Otherwise terminate it, which closes its connection and loses its uncommitted work. "
+				"idle_in_transaction_session_timeout does that automatically." :
+				"Have its client unlock. Otherwise terminate it, which closes its connection; first make sure that the work which the lock guards has stopped.";
+		case PGC_ROOT_BETWEEN_STATEMENTS:
+		case PGC_ROOT_AWAITS_CLIENT:
+		case PGC_ROOT_RUNNING_WITH_ADVISORY:
+			return "Wait for it if you can. Otherwise terminate it, which closes its connection and loses its uncommitted work; nothing less is sure to free the lock.";
+		case PGC_ROOT_UNTRACKED:
+			return "Ask its owner before you end it.";
+	}
+	return NULL;
+}
+
+/* Cancelling all the queued DDL below a root; no advice if there is none. */
+static PgcRemedy
+cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
+{
+	PgcRemedy	remedy = {0};
+	StringInfoData pids;
+	StringInfoData keys;
+	bool		can_yield = GetConfigOption("lock_yield_timeout", true, false) != NULL;
+
+	initStringInfo(&pids);
+	initStringInfo(&keys);
+	for (int i = root; i != PGC_NONE; i = pgc_tree_next(incident->nodes, i))
+	{
+		const PgcSession *session = &incident->parties[i].session;
+
+		if (!incident->parties[i].should_cancel || session->xact_start == 0 || !pgc_may_see(reader, session->userid))
+			continue;
+		appendStringInfo(&pids, "%s%d", pids.len > 0 ? ", " : "", session->pid);
+		appendStringInfo(&keys, "%s(%d, %s)", keys.len > 0 ? ", " : "", session->pid, time_literal(session->xact_start));
+	}
+	if (pids.len == 0)
+		return remedy;
+
+	remedy.advice = psprintf("Cancel the queued DDL (pid %s): the sessions behind it wait for it, and not for this root. "
+							 "That rolls back only the DDL's transaction. Run it again later with %s.", pids.data,
+							 can_yield ? "lock_yield_timeout set, so that it lets others by while it waits" :
+							 "a short lock_timeout, and retry until it gets through");
+	remedy.command = psprintf("SELECT pg_cancel_backend(pid) FROM pg_stat_get_activity(NULL) "
+							  "WHERE (pid, xact_start) IN (%s) AND wait_event_type = 'Lock';", keys.data);
+	return remedy;
+}
+
+/* Ending the root is not enough if others hold the same lock. */
+static void
+add_other_holders(StringInfo advice, const PgcIncident *incident, int root)
+{
+	int			child = incident->nodes[root].main_child;
+	const PgcHolderSet *set = &incident->graph->holder_sets[pgc_incident_wait(incident, child)->holder_set];
+	int			others = 0;
+
+	for (int i = 0; i < set->count; i++)
+		others += set->holders[i].group != root && set->holders[i].group != child;
+	if (others > 0)
+		appendStringInfo(advice, " %d more %s this lock too; contention.lock_tree lists them all.",
+						 others, others == 1 ? "transaction holds" : "transactions hold");
+}
+
+static bool
+holds_up_replay(const PgcIncident *incident, int root)
+{
+	for (int i = incident->nodes[root].first_child; i != PGC_NONE; i = incident->nodes[i].next_sibling)
+	{
+		if (incident->parties[i].session.kind == PGC_KIND_STARTUP)
+			return true;
+	}
+	return false;
+}
+
+PgcRemedy
+pgc_remedy(PgcReader *reader, const PgcIncident *incident, int root)
+{
+	const PgcParty *party = &incident->parties[root];
+	PgcRemedy	remedy = cancel_queued_ddl(reader, incident, root);
+	StringInfoData advice;
+
+	if (party->verdict == PGC_ROOT_GONE ||
+		(party->session.kind != PGC_KIND_PREPARED && !pgc_may_see(reader, party->session.userid)))
+		return remedy;
+
+	initStringInfo(&advice);
+	if (remedy.advice != NULL)
+	{
+		appendStringInfo(&advice, "%s As for the root: %s", remedy.advice,
+						 describe_root(party, incident->graph->taken_at));
+	}
+	else
+	{
+		appendStringInfo(&advice, "%s %s", describe_root(party, incident->graph->taken_at), root_step(reader, party));
+		remedy.command = root_command(party);
+	}
+
+	if (holds_up_replay(incident, root))
+		appendStringInfoString(&advice, " WAL replay is waiting for it, and will wait as long as max_standby_streaming_delay allows.");
+	if (party->verdict != PGC_ROOT_PASSING)
+		add_other_holders(&advice, incident, root);
+	remedy.advice = advice.data;
+	return remedy;
+}
