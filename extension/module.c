@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include "collect/activity_worker.h"
+#include "collect/error_reports.h"
 #include "collect/exact_source.h"
 #include "collect/recorder.h"
 #include "collect/sampled_source.h"
@@ -82,6 +84,7 @@ startup_shmem(void)
 	if (!hooks_installed)
 	{
 		pgc_statement_hooks_init();
+		pgc_error_reports_init();
 		if (pgc_source->start != NULL)
 			pgc_source->start();
 		hooks_installed = true;
@@ -107,4 +110,5 @@ _PG_init(void)
 
 	if (pgc_source->preload != NULL)
 		pgc_source->preload();
+	pgc_activity_worker_register();
 }

@@ -15,6 +15,7 @@
 #include "collect/statement_usage.h"
 #include "store/lock_query.h"
 #include "store/lock_totals.h"
+#include "store/session_reports.h"
 #include "store/wait_marks.h"
 
 static const PgcOutcome outcomes[] = {
@@ -72,6 +73,8 @@ on_wait_end(const LockWaitEvent *event)
 			return;
 		pgc_target_of_event(&target, event);
 		pgc_count_skipped(&target);
+		if (target.is_private || target.tag.locktag_type == LOCKTAG_TUPLE)
+			pgc_report_skipped_row(target.dbid, target.relid);
 	}
 	else if (my_wait_valid)
 	{
@@ -143,6 +146,12 @@ exact_spins_per_delay(int *nrows)
 	return pgc_core->spins_per_delay(nrows);
 }
 
+static uint32
+exact_fast_path_locks(int procno)
+{
+	return pgc_core->fastpath_held(procno);
+}
+
 static void
 exact_reset(void)
 {
@@ -161,5 +170,6 @@ const PgcSource pgc_exact_source = {
 	.lwlocks = exact_lwlocks,
 	.spin_sites = exact_spin_sites,
 	.spins_per_delay = exact_spins_per_delay,
+	.fast_path_locks = exact_fast_path_locks,
 	.reset = exact_reset,
 };

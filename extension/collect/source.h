@@ -50,6 +50,9 @@ typedef struct PgcSource
 	LockStatsSpinSiteRow *(*spin_sites) (int *nrows);
 	LockStatsSpinRow *(*spins_per_delay) (int *nrows);
 
+	/* The locks in a process's fast path.  Only if counts_events is true. */
+	uint32		(*fast_path_locks) (int procno);
+
 	/* Zero the totals that it keeps outside the stores; NULL if none. */
 	void		(*reset) (void);
 } PgcSource;

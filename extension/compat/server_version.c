@@ -110,6 +110,31 @@ pgc_partitions_in_use(const PGPROC *proc)
 	return partitions;
 }
 
+/* Each of a group's 16 slots has three bits, one for each weak mode. */
+static bool
+fast_path_group_is_full(uint64 bits)
+{
+	const uint64 slots = UINT64CONST(0x249249249249);
+
+	return ((bits | bits >> 1 | bits >> 2) & slots) == slots;
+}
+
+/* This reads without the process's fpInfoLock, so it is only a hint. */
+bool
+pgc_fast_path_is_full(const volatile PGPROC *proc)
+{
+#if PG_VERSION_NUM >= 180000
+	for (int group = 0; group < FastPathLockGroupsPerBackend; group++)
+	{
+		if (fast_path_group_is_full(proc->fpLockBits[group]))
+			return true;
+	}
+	return false;
+#else
+	return fast_path_group_is_full(proc->fpLockBits);
+#endif
+}
+
 /* Find a structure that the server made in shared memory when it started. */
 static void *
 attach(const char *name, Size size)

@@ -85,6 +85,9 @@ extern PROCLOCK *pgc_next_own_proclock(PGPROC *proc, int partition, PROCLOCK *pr
 /* A bit for each partition in which a process has any.  Needs no lock. */
 extern uint32 pgc_partitions_in_use(const PGPROC *proc);
 
+/* Could a weak lock find no place in a process's fast path?  For stock servers. */
+extern bool pgc_fast_path_is_full(const volatile PGPROC *proc);
+
 extern void pgc_attach_server_state(void);
 extern volatile PgBackendStatus *pgc_status_entry(const PGPROC *proc);
 extern bool pgc_prepared_details(const PGPROC *proc, TransactionId xid,

@@ -13,7 +13,10 @@
 #include "store/deadlock_ring.h"
 #include "store/leader_statements.h"
 #include "store/lock_histogram.h"
+#include "store/recent_causes.h"
+#include "store/sample_requests.h"
 #include "store/sampled_totals.h"
+#include "store/session_reports.h"
 #include "store/store_list.h"
 #include "store/transaction_log.h"
 #include "store/wait_history.h"
@@ -31,6 +34,9 @@ static const PgcStore *const stores[] = {
 	&pgc_histogram_store,
 	&pgc_sampled_store,
 	&pgc_leader_store,
+	&pgc_recent_causes_store,
+	&pgc_sample_requests_store,
+	&pgc_session_reports_store,
 };
 
 typedef struct StoresShared

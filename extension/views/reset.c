@@ -9,6 +9,7 @@
 
 #include "collect/source.h"
 #include "collect/statement_usage.h"
+#include "store/sample_requests.h"
 #include "store/store_list.h"
 #include "views/result_row.h"
 
@@ -21,6 +22,9 @@ pgc_reset(PG_FUNCTION_ARGS)
 
 	/* Count this session's own waits now, so that they are zeroed too. */
 	pgc_settle_usage();
+
+	/* Likewise, the errors and counts that the activity worker has yet to see. */
+	pgc_await_fresh_sample();
 
 	pgc_stores_reset();
 	if (pgc_source->reset != NULL)

@@ -1,7 +1,9 @@
-# Each finding is provoked, and a healthy server has none.
+# Findings under real load, and from a patched server's counters.  A healthy
+# server has none.  The other diagnosis_*.pl files have the rest.
 use strict;
 use warnings FATAL => 'all';
 
+use Findings qw(finding_like);
 use StatsNode;
 use Test::More;
 
@@ -75,7 +77,7 @@ subtest 'fifteen clients update one row' => sub {
 		});
 	like(
 		$db->query("SELECT evidence FROM diagnosis WHERE subject = 'public.counter in postgres'"),
-		qr/^\d+ waits for rows.*UPDATE counter/,
+		qr/waited for rows of public\.counter.*UPDATE counter/,
 		'the table and the statement');
 	return unless $db->exact;
 
@@ -99,8 +101,8 @@ subtest 'a DDL queue behind an idle transaction' => sub {
 	$holder->query('BEGIN; SELECT count(*) FROM counter');
 	$db->block($third, 'ALTER TABLE counter ADD note text');
 	$db->block($waiter, 'TABLE counter', 550);
-	like(finding('idle transaction', 'advice'),
-		qr/pg_terminate_backend\($h\)/, 'while it lasts, the advice names the session');
+	finding_like($db, "idle transaction: pid $h", qr/ => .*pg_cancel_backend.*\b@{[ $third->pid ]}\b/,
+		'while it lasts, the step is to cancel the DDL');
 	$holder->query('COMMIT');
 	$_->finish for $third, $waiter;
 
@@ -111,7 +113,7 @@ subtest 'a DDL queue behind an idle transaction' => sub {
 	like(finding('DDL queue', 'evidence'), qr/only queued.*ALTER TABLE counter/, 'the DDL');
 	like(finding('idle transaction', 'evidence'), qr/SELECT count\(\*\) FROM counter/,
 		'what the idle session last did');
-	unlike(finding('idle transaction', 'advice'), qr/terminate/, 'and nobody is left to terminate');
+	unlike(finding('idle transaction', 'advice'), qr/_backend/, 'and nobody is left to cancel');
 };
 
 subtest 'a query on a hundred unpruned partitions' => sub {
@@ -127,7 +129,7 @@ subtest 'a query on a hundred unpruned partitions' => sub {
 		return;
 	}
 	like(finding('fast-path overflow', 'removed_by_patches, evidence'),
-		qr/^f\|.*of them in SELECT count\(\*\) FROM parted/, 'the statement is named');
+		qr/^f\|.*For example: SELECT count\(\*\) FROM parted/, 'the statement is named');
 	$db->expect(
 		q{SELECT sum(fastpath_overflows) = (SELECT sum(fastpath_overflows) FROM backend_stats)
 		  FROM statement_stats WHERE toplevel},
@@ -206,5 +208,30 @@ SKIP:
 
 $db->clear;
 is($db->query('TABLE diagnosis'), '', 'reset() clears the findings');
+
+subtest 'many small causes' => sub {
+	my @waiters = map { $db->session } 1 .. 20;
+
+	# Each key's waits are short, and a twentieth of the whole.
+	$_->query('SET lock_timeout = 300') for @waiters;
+	$db->clear;
+	LockSession::wait_until(
+		'assorted waits',
+		sub {
+			$holder->query('BEGIN; SELECT pg_advisory_xact_lock(g) FROM generate_series(0, 19) g');
+			$waiters[$_]->submit("SELECT pg_advisory_xact_lock($_)") for 0 .. 19;
+			$_->finish for @waiters;
+			$holder->query('COMMIT');
+			return finding('assorted waits', 'count(*)');
+		});
+	like(finding('assorted waits', 'evidence'), qr/most for: advisory lock/, 'add up to one finding');
+};
+
+subtest 'no room for the worker' => sub {
+	$db->node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+	$db->node->restart;
+	$db->reconnect;
+	finding_like($db, 'not sampling: max_worker_processes', qr/is not running/, 'does not pass for health');
+};
 
 done_testing();

@@ -48,13 +48,17 @@ $stats->block($reader, 'TABLE orders', 1000);
 
 my $idle_pid = $idle->pid;
 my %expected = (
-	'Sessions hang now' => [qr/idle in transaction.*terminate.*ALTER/s],
+	'Sessions hang now' => [
+		qr/^$idle_pid\|report\|.*SELECT count.*pg_cancel_backend/,
+		qr/idle in transaction.*terminate.*ALTER/s
+	],
 	'One statement hangs now' => [qr/public\.orders.*holds.*queued_ahead/s],
 	'It is slow, and you do not know why' =>
 	  [qr/^idle transaction\|pid $idle_pid\|/m],
-	'It stalled last night' => [qr/^public\.counter\|$idle_pid\|report\|/m],
+	'It stalled last night' => [qr/^public\.counter\|report\|UPDATE counter SET n = 0/m],
 	'Deadlocks and lock timeouts' => [
-		$stats->exact ? qr/\|lock_timeout\|public\.orders\|TRUNCATE/ : qr/\A\z/
+		qr/\A\z/,
+		$stats->exact ? qr/\|lock_timeout\|public\.orders\|TRUNCATE/ : qr/\A(?:.*\|lock_timeout\|.*)?\z/
 	],
 	'More clients, no more throughput' =>
 	  [ qr/^postgres\|public\.counter\|/m, qr/UPDATE counter SET n = n \+/ ],

@@ -378,6 +378,7 @@ subtest 'a forgotten prepared transaction, after a restart' => sub {
 	$db->reconnect;
 	$waiter = $db->session;
 	$db->block($waiter, 'TABLE orders', 550);
+	$db->settle('SELECT count(*) FROM diagnosis', 1);
 	$db->query("COMMIT PREPARED 'it''s forgotten'");
 	$waiter->finish;
 
