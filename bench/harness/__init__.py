@@ -11,6 +11,7 @@ results         what is saved, and its merging
 stats           ratios, confidence intervals and verdicts
 targets         the figures that the series must reach
 report, line_report, charts   tables and pictures
+hot_row_ladder  bench/hot-row-ladder
 wait_sampling   bench/compare_wait_sampling
 """
 import sys

@@ -77,8 +77,9 @@ class Server:
 
     def pgbench(self, load: Load, name: str, *options: str) -> Command:
         (self.home / f"{name}.sql").write_text(load.script, encoding="utf-8")
+        threads = load.clients if load.thread_each else min(load.clients, self.cores)
         return [self.clients.program("pgbench"), "-n", "-M", load.protocol, "-U", load.user, "-c", str(load.clients),
-                "-j", str(min(load.clients, self.cores)), "-D", "warm=0", *options, *load.args,
+                "-j", str(threads), "-D", "warm=0", *options, *load.args,
                 *(["-b", load.builtin] if load.builtin else ["-f", f"{name}.sql"]), load.database]
 
     def stop_cleanly(self) -> None:

@@ -6,7 +6,8 @@ from .results import COUNTS, RESETS, TIMING, Record, Results
 from .stats import Ratio, paired_ratio, verdict
 
 GAINS = {"partitions": 6, "strong-locks": 4, "temp-tables": 2, "noisy-neighbour": 25,
-         "noisy-neighbour-ordinary-role": 25, "starved-writer": 4, "shared-lwlock": 1.25}
+         "noisy-neighbour-ordinary-role": 25, "starved-writer": 4, "shared-lwlock": 1.25,
+         "hot-row": 5, "hot-row-tail": 7}
 # The patched server's speed on one workload, as a share of its speed on another.
 SHARES = [("strong-locks", "strong-locks-100", 0.9), ("temp-tables", "temp-tables-no-idle", 0.85),
           ("after-big-transaction", "select-only", 0.95),

@@ -19,7 +19,7 @@ Settings = dict[str, str | int | float | bool]
 NUMBER = (int, float)
 LOAD_KEYS: Keys = {
     "script": str, "builtin": str, "clients": int, "fixed_clients": bool, "protocol": str, "database": str,
-    "user": str, "args": list, "on_standby": bool}
+    "user": str, "args": list, "on_standby": bool, "thread_each": bool}
 MEASURE_KEYS: Keys = {**LOAD_KEYS, "percentile": NUMBER, "transactions": int}
 BACKGROUND_KEYS: Keys = {**LOAD_KEYS, "settle": NUMBER, "idle": bool, "rows": str}
 WORKLOAD_KEYS: Keys = {
@@ -47,6 +47,7 @@ class Load:
     user: str = "postgres"
     args: list[str] = field(default_factory=list)
     on_standby: bool = False
+    thread_each: bool = False
     percentile: float = 0
     transactions: int = 0
     settle: float = 0.5
