@@ -43,7 +43,10 @@
 	X(vxid_materialized)	/* vxid locks that it moved there */ \
 	X(sinval_sent)			/* invalidation messages */ \
 	X(sinval_received) \
-	X(sinval_resets)			/* times that it lost all its caches */
+	X(sinval_resets)		/* times that it lost all its caches */ \
+	X(row_queue_joins)		/* times that it entered a row's queue */ \
+	X(row_queue_waits)		/* ... and slept behind another member */ \
+	X(row_queue_overtakes)	/* times that it went ahead of a queue */
 
 typedef struct LockStatsCounters
 {

@@ -11,7 +11,11 @@
 #include "views/result_row.h"
 #include "views/text_encoding.h"
 
+#define COLUMNS_1_0 \
+	"int4 text oid oid text int8 float8 int8 float8 int8 int8 int8 int8 int8 int8 int8 int8"
+
 PG_FUNCTION_INFO_V1(pgc_backend_stats);
+PG_FUNCTION_INFO_V1(pgc_backend_stats_1_1);
 
 static void
 add_process_counters(PgcRow *row, const LockStatsCounters *counters, bool visible)
@@ -30,6 +34,9 @@ add_process_counters(PgcRow *row, const LockStatsCounters *counters, bool visibl
 	pgc_row_count(row, counters->sinval_sent, exact);
 	pgc_row_count(row, counters->sinval_received, exact);
 	pgc_row_count(row, counters->sinval_resets, exact);
+	pgc_row_count(row, counters->row_queue_joins, exact);
+	pgc_row_count(row, counters->row_queue_waits, exact);
+	pgc_row_count(row, counters->row_queue_overtakes, exact);
 }
 
 static void
@@ -52,23 +59,36 @@ emit_process(PgcRow *row, PgcReader *reader, const LockStatsProcessRow *process)
 	pgc_row_emit(row);
 }
 
+static void
+emit_processes(PgcRow *row)
+{
+	int			nprocesses;
+	LockStatsProcessRow *processes = pgc_source->processes(&nprocesses);
+	PgcReader  *reader = pgc_reader_begin();
+
+	for (int i = 0; i < nprocesses; i++)
+		emit_process(row, reader, &processes[i]);
+	pgc_reader_end(reader);
+}
+
 Datum
 pgc_backend_stats(PG_FUNCTION_ARGS)
 {
-	LockStatsProcessRow *processes;
-	PgcReader  *reader;
 	PgcRow		row;
-	int			nprocesses;
 
 	pgc_require_preload();
-	pgc_row_init(&row, fcinfo,
-				 "int4 text oid oid text int8 float8 int8 float8 int8 int8 "
-				 "int8 int8 int8 int8 int8 int8");
-	processes = pgc_source->processes(&nprocesses);
+	pgc_row_init_older(&row, fcinfo, COLUMNS_1_0);
+	emit_processes(&row);
+	return (Datum) 0;
+}
 
-	reader = pgc_reader_begin();
-	for (int i = 0; i < nprocesses; i++)
-		emit_process(&row, reader, &processes[i]);
-	pgc_reader_end(reader);
+Datum
+pgc_backend_stats_1_1(PG_FUNCTION_ARGS)
+{
+	PgcRow		row;
+
+	pgc_require_preload();
+	pgc_row_init(&row, fcinfo, COLUMNS_1_0 " int8 int8 int8");
+	emit_processes(&row);
 	return (Datum) 0;
 }
