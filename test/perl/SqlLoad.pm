@@ -28,6 +28,7 @@ sub any_leaf { return pick(@TABLES[ 0 .. 2 ], @TABLES[ 0 .. 2 ], pick(@PARTITION
 # Weight, name and SQL of each kind of transaction, given a unique number.
 my @KINDS = (
 	[ 24, transfer => sub { 'BEGIN; ' . transfer(@_) . '; COMMIT' } ],
+	[ 12, hot_rows => sub { 'BEGIN; ' . transfer(@_, 1) . '; COMMIT' } ],
 	[ 8, savepoints => \&savepoints ],
 	[ 6, two_phase => \&two_phase ],
 	[ 8, read => sub { 'EXECUTE read_' . pick(@TABLES) } ],
@@ -43,15 +44,16 @@ my @KINDS = (
 	[ 3, index => \&concurrent_index ]);
 my @WEIGHTED_KINDS = map { ($_) x $_->[0] } @KINDS;
 
+# Between two of the first $rows rows of any tables.
 sub transfer
 {
-	my ($id) = @_;
+	my ($id, $rows) = (@_, $ROWS);
 	my ($from, $to, $amount) = (pick(@TABLES), pick(@TABLES), pick(1 .. 99));
 
 	return sprintf
 	  "EXECUTE add_$from(%d, -$amount, $id); EXECUTE add_$to(%d, $amount, $id);
 	   INSERT INTO journal VALUES ($id)",
-	  pick(1 .. $ROWS), pick(1 .. $ROWS);
+	  pick(1 .. $rows), pick(1 .. $rows);
 }
 
 # An error inside the savepoint is rolled back with it.

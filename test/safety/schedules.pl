@@ -8,6 +8,7 @@ use lib "$FindBin::RealBin/../perl";
 use List::Util qw(first max);
 use LockSchedule;
 use LockSession;
+use RowSchedule;
 use SafetyNodes qw(prefix new_node fast_path_switches torture_seed);
 use Test::More;
 
@@ -80,6 +81,17 @@ my %coverage = (
 	'wait for a prepared transaction' => qr/waits for prepared/,
 	'list of conflicting lockers' => qr/ends: ok s\d\.\d+ s\d/);
 ok($seen =~ $coverage{$_}, "the schedules held a $_") for sort keys %coverage;
+
+# One hot row, whose waiters form a queue on the patched server only.
+my $rows_deadline = time + ($ENV{TORTURE_SECONDS} || 0);
+do
+{
+	my ($expected) = RowSchedule::play($stock, ++$seed, $STEPS);
+	my ($got, $queued) = RowSchedule::play($patched, $seed, $STEPS);
+
+	same_transcript($got, $expected, "seed $seed, a hot row");
+	ok($queued, 'which had a queue');
+} while (time < $rows_deadline && Test::More->builder->is_passing);
 
 check_wait_for_lockers($_) for $stock, $patched;
 

@@ -59,7 +59,7 @@ for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 my $outcomes = $load->outcomes;
 note explain $outcomes;
 ok($outcomes->{$_}, "the load included: $_")
-  for qw(transfer savepoints two_phase temporary frozen alone rewrite index 57014 55P03);
+  for qw(transfer hot_rows savepoints two_phase temporary frozen alone rewrite index 57014 55P03);
 
 $load->stop_server('fast');
 log_is_clean($node);
