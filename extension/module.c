@@ -15,6 +15,7 @@
 #include "collect/exact_source.h"
 #include "collect/recorder.h"
 #include "collect/sampled_source.h"
+#include "collect/server_totals.h"
 #include "collect/statement_hooks.h"
 #include "collect/wait_sampler.h"
 #include "fmgr.h"
@@ -75,6 +76,7 @@ startup_shmem(void)
 		prev_shmem_startup();
 	pgc_stores_init();
 	pgc_attach_server_state();
+	pgc_totals_start();
 
 	/*
 	 * pg_stat_statements erases a utility statement's query id before it

@@ -361,10 +361,51 @@ counters_reset(void)
 	}
 }
 
+static void
+counters_save(StringInfo out)
+{
+	drain_all();
+	for (int id = 0; id < PGC_NUM_TABLES; id++)
+	{
+		uint64		evictions = pgc_hash_evictions(tables[id]);
+		int			count = pgc_hash_count(tables[id]);
+
+		PGC_SAVE(out, evictions);
+		PGC_SAVE(out, count);
+		for (int i = 0; i < count; i++)
+			PGC_SAVE(out, *pgc_hash_entry(tables[id], i, PG_UINT64_MAX));
+	}
+}
+
+static void
+counters_load(StringInfo in)
+{
+	for (int id = 0; id < PGC_NUM_TABLES; id++)
+	{
+		uint64		evictions;
+		int			count;
+
+		PGC_LOAD(in, evictions);
+		pgc_hash_count_evictions(tables[id], evictions);
+
+		/* If pg_contention.max was lowered, this evicts and counts as usual. */
+		PGC_LOAD(in, count);
+		for (int i = 0; i < count; i++)
+		{
+			PgcCounterEntry entry;
+
+			PGC_LOAD(in, entry);
+			pgc_hash_add(tables[id], &entry);
+		}
+	}
+}
+
 const PgcStore pgc_counter_store = {
 	.name = "pg_contention counters",
 	.nlocks = 1,
 	.size = counters_size,
 	.init = counters_init,
 	.reset = counters_reset,
+	.save = counters_save,
+	.load = counters_load,
 };

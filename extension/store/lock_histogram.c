@@ -69,10 +69,37 @@ pgc_histogram_read(LockTagType type, uint64 *waits)
 		waits[bucket] = pg_atomic_read_u64(&histograms[type].waits[bucket]);
 }
 
+static void
+histogram_save(StringInfo out)
+{
+	for (int type = 0; type < NUM_LOCK_TYPES; type++)
+	{
+		uint64		waits[LOCKSTATS_BUCKETS];
+
+		pgc_histogram_read(type, waits);
+		PGC_SAVE(out, waits);
+	}
+}
+
+static void
+histogram_load(StringInfo in)
+{
+	for (int type = 0; type < NUM_LOCK_TYPES; type++)
+	{
+		uint64		waits[LOCKSTATS_BUCKETS];
+
+		PGC_LOAD(in, waits);
+		for (int bucket = 0; bucket < LOCKSTATS_BUCKETS; bucket++)
+			pg_atomic_write_u64(&histograms[type].waits[bucket], waits[bucket]);
+	}
+}
+
 const PgcStore pgc_histogram_store = {
 	.name = "pg_contention histogram",
 	.nlocks = 0,
 	.size = histogram_size,
 	.init = histogram_init,
 	.reset = histogram_reset,
+	.save = histogram_save,
+	.load = histogram_load,
 };

@@ -12,13 +12,14 @@
 #define PGC_STORE_H
 
 #include "lib/stringinfo.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 
 typedef struct PgcStore
 {
-	const char *name;			/* in pg_shmem_allocations and the saved file */
+	const char *name;			/* in pg_shmem_allocations */
 	int			nlocks;			/* LWLocks that it needs */
 
 	/* Bytes of shared memory.  Settings and MaxBackends are known by then. */
@@ -36,13 +37,18 @@ typedef struct PgcStore
 
 	/*
 	 * Append what is to outlast a clean restart, and read that back after
-	 * init().  Both are NULL if nothing is.  They run in the postmaster while
-	 * no other process does, and must take no LWLock.  load() gets only bytes
-	 * that this version's save() wrote, though perhaps under other settings.
+	 * init().  Both are NULL if nothing is.  They run in the postmaster, which
+	 * has no PGPROC, while no other process does.  load() must read exactly
+	 * what save() wrote, though the settings may differ by then.  Whoever
+	 * changes what is saved raises FORMAT_VERSION in totals_file.c.
 	 */
 	void		(*save) (StringInfo out);
 	void		(*load) (StringInfo in);
 } PgcStore;
+
+/* For save() and load(): the bytes of a variable, as they are in memory */
+#define PGC_SAVE(out, variable) appendBinaryStringInfo(out, (const char *) &(variable), sizeof(variable))
+#define PGC_LOAD(in, variable) pq_copymsgbytes(in, (char *) &(variable), sizeof(variable))
 
 /* The length of an array that has an element for every process's procno. */
 static inline int

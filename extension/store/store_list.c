@@ -11,6 +11,7 @@
 #include "storage/shmem.h"
 #include "store/counter_table.h"
 #include "store/deadlock_ring.h"
+#include "store/earlier_totals.h"
 #include "store/leader_statements.h"
 #include "store/lock_histogram.h"
 #include "store/recent_causes.h"
@@ -37,6 +38,7 @@ static const PgcStore *const stores[] = {
 	&pgc_recent_causes_store,
 	&pgc_sample_requests_store,
 	&pgc_session_reports_store,
+	&pgc_earlier_store,
 };
 
 typedef struct StoresShared
@@ -99,6 +101,34 @@ pgc_stores_reset(void)
 		if (stores[i]->reset != NULL)
 			stores[i]->reset();
 	}
+}
+
+void
+pgc_stores_save(StringInfo out)
+{
+	TimestampTz reset_time = pgc_stores_reset_time();
+
+	PGC_SAVE(out, reset_time);
+	for (size_t i = 0; i < lengthof(stores); i++)
+	{
+		if (stores[i]->save != NULL)
+			stores[i]->save(out);
+	}
+}
+
+void
+pgc_stores_load(StringInfo in)
+{
+	TimestampTz reset_time;
+
+	PGC_LOAD(in, reset_time);
+	pg_atomic_write_u64(&shared->reset_time, reset_time);
+	for (size_t i = 0; i < lengthof(stores); i++)
+	{
+		if (stores[i]->load != NULL)
+			stores[i]->load(in);
+	}
+	pq_getmsgend(in);
 }
 
 bool

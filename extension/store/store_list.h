@@ -9,10 +9,13 @@
 #define PGC_STORE_LIST_H
 
 #include "datatype/timestamp.h"
+#include "lib/stringinfo.h"
 
 extern void pgc_stores_request(void);
 extern void pgc_stores_init(void);
 extern void pgc_stores_reset(void);
+extern void pgc_stores_save(StringInfo out);
+extern void pgc_stores_load(StringInfo in);
 
 /* False unless the library was preloaded.  No store may be used then. */
 extern bool pgc_stores_exist(void);

@@ -25,6 +25,7 @@ typedef struct History
 {
 	pg_atomic_uint64 first_seq; /* of the first wait since the reset */
 	pg_atomic_uint64 next_seq;
+	pg_atomic_uint64 before_restart;	/* waits since the reset, now gone */
 	uint64		written[FLEXIBLE_ARRAY_MEMBER]; /* each entry's seq, or 0 */
 } History;
 
@@ -52,6 +53,7 @@ history_init(void *memory, LWLockPadded *locks, bool found)
 
 	pg_atomic_init_u64(&history->first_seq, 1);
 	pg_atomic_init_u64(&history->next_seq, 1);
+	pg_atomic_init_u64(&history->before_restart, 0);
 	memset(history->written, 0, pgc_history_size * sizeof(uint64));
 }
 
@@ -126,7 +128,7 @@ pgc_history_overwritten(void)
 	uint64		end;
 	uint64		count = count_since_reset(&end);
 
-	return count - Min(count, (uint64) pgc_history_size);
+	return pg_atomic_read_u64(&history->before_restart) + count - Min(count, (uint64) pgc_history_size);
 }
 
 /*
@@ -159,7 +161,27 @@ pgc_history_read(uint64 seq, PgcHistoryEntry *copy)
 static void
 history_reset(void)
 {
+	pg_atomic_write_u64(&history->before_restart, 0);
 	pg_atomic_write_u64(&history->first_seq, pg_atomic_read_u64(&history->next_seq));
+}
+
+/* The entries hold users' constants, so only their number goes to the file. */
+static void
+history_save(StringInfo out)
+{
+	uint64		end;
+	uint64		count = pg_atomic_read_u64(&history->before_restart) + count_since_reset(&end);
+
+	PGC_SAVE(out, count);
+}
+
+static void
+history_load(StringInfo in)
+{
+	uint64		count;
+
+	PGC_LOAD(in, count);
+	pg_atomic_write_u64(&history->before_restart, count);
 }
 
 const PgcStore pgc_history_store = {
@@ -168,4 +190,6 @@ const PgcStore pgc_history_store = {
 	.size = history_size,
 	.init = history_init,
 	.reset = history_reset,
+	.save = history_save,
+	.load = history_load,
 };

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "collect/server_totals.h"
 #include "collect/source.h"
 #include "views/result_row.h"
 #include "views/text_encoding.h"
@@ -63,7 +64,7 @@ static void
 emit_processes(PgcRow *row)
 {
 	int			nprocesses;
-	LockStatsProcessRow *processes = pgc_source->processes(&nprocesses);
+	LockStatsProcessRow *processes = pgc_process_totals(&nprocesses);
 	PgcReader  *reader = pgc_reader_begin();
 
 	for (int i = 0; i < nprocesses; i++)

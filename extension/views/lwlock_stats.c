@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "collect/server_totals.h"
 #include "collect/source.h"
 #include "views/result_row.h"
 
@@ -20,7 +21,7 @@ emit_lwlocks(PgcRow *row)
 {
 	bool		exact = pgc_source->counts_events;
 	int			nlocks;
-	LockStatsLWLockRow *locks = pgc_source->lwlocks(&nlocks);
+	LockStatsLWLockRow *locks = pgc_lwlock_totals(&nlocks);
 
 	for (const LockStatsLWLockRow *lock = locks; lock < locks + nlocks; lock++)
 	{

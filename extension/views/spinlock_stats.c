@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "collect/source.h"
+#include "collect/server_totals.h"
 #include "views/result_row.h"
 
 PG_FUNCTION_INFO_V1(pgc_spinlock_stats);
@@ -21,7 +21,7 @@ pgc_spinlock_stats(PG_FUNCTION_ARGS)
 
 	pgc_require_preload();
 	pgc_row_init(&row, fcinfo, "text int4 text int8 int8 int8 float8");
-	sites = pgc_source->spin_sites(&nsites);
+	sites = pgc_spin_site_totals(&nsites);
 
 	for (const LockStatsSpinSiteRow *site = sites; site < sites + nsites; site++)
 	{

@@ -7,7 +7,8 @@
  */
 #include "postgres.h"
 
-#include "collect/source.h"
+#include "collect/server_totals.h"
+#include "compat/server_version.h"
 #include "storage/lmgr.h"
 #include "store/lock_histogram.h"
 #include "utils/float.h"
@@ -53,11 +54,11 @@ pgc_wait_histogram(PG_FUNCTION_ARGS)
 		emit_buckets(&row, "Lock", GetLockNameFromTagType(type), waits);
 	}
 
-	lwlocks = pgc_source->lwlocks(&nrows);
+	lwlocks = pgc_lwlock_totals(&nrows);
 	for (int i = 0; i < nrows; i++)
 		emit_buckets(&row, "LWLock", lwlocks[i].name, lwlocks[i].histogram);
 
-	sites = pgc_source->spin_sites(&nrows);
+	sites = pgc_spin_site_totals(&nrows);
 	for (int i = 0; i < nrows; i++)
 		emit_buckets(&row, "Spinlock", psprintf("%s:%d", sites[i].file, sites[i].line),
 					 sites[i].histogram);

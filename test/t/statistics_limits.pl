@@ -273,6 +273,7 @@ subtest 'without pg_stat_statements' => sub {
 	$db->node->append_conf('postgresql.conf', "shared_preload_libraries = 'pg_contention'");
 	$db->node->restart;
 	$db->reconnect;
+	$db->clear;
 	($holder, $waiter) = map { $db->session } 1 .. 2;
 	stage_advisory(1);
 	$waiter->query('SET compute_query_id = on');

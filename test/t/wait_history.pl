@@ -376,6 +376,7 @@ subtest 'a forgotten prepared transaction, after a restart' => sub {
 	$holder->query("BEGIN; LOCK orders; PREPARE TRANSACTION 'it''s forgotten'");
 	$db->node->restart;
 	$db->reconnect;
+	$db->query('SELECT contention.reset()');
 	$waiter = $db->session;
 	$db->block($waiter, 'TABLE orders', 550);
 	$db->settle('SELECT count(*) FROM diagnosis', 1);
