@@ -1,6 +1,7 @@
 """The figures that the series must reach, and whether some results do."""
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from .results import COUNTS, RESETS, TIMING, Record, Results
 from .stats import Ratio, paired_ratio, verdict
@@ -17,6 +18,7 @@ NO_LOSS = ("strong-beside-weak", "idle-beside-churn", "evicting-writers", "tpcb"
 MAX_ATOMICS = 33
 READERS_KEEP = 0.8
 EXTENSION_COST = 1.02
+RECORDED = ("select-only", "tpcb", "partitions")
 LOCK_TREE_MS = 1000
 LOCK_TREE_GROWTH = 15  # "about linearly", for ten times the waiters
 GROWTH = 10
@@ -77,6 +79,11 @@ def count_targets(results: Results) -> Iterator[Outcome]:
         bare, loaded = (counted(each, "patched", "instructions") for each in (name, f"{name}-preloaded"))
         if bare and loaded:
             yield exact(f"{name}-preloaded", f"at most {EXTENSION_COST:g}x the instructions of {name}",
+                        f"{loaded / bare:.3f}x", loaded / bare <= EXTENSION_COST)
+    for name, peer in product(RECORDED, ("stock", "patched")):
+        bare, loaded = (counted(each, peer, "instructions") for each in (name, f"{name}-recording"))
+        if bare and loaded:
+            yield exact(f"{name}-recording", f"at most {EXTENSION_COST:g}x the instructions of {name}, on {peer}",
                         f"{loaded / bare:.3f}x", loaded / bare <= EXTENSION_COST)
     for name in ("noisy-neighbour", "noisy-neighbour-ordinary-role"):
         if (resets := counted(name, "patched", "resets", RESETS)) is not None:

@@ -9,7 +9,7 @@ from typing import Any
 from . import BenchError
 
 FOLDER = Path(__file__).resolve().parent.parent / "workloads"
-SUITES = ("main", "variants", "losses", "growth", "monitor")
+SUITES = ("main", "variants", "losses", "growth", "monitor", "recording")
 REFERENCE_CORES = 2
 MAX_SCALED_CLIENTS = 1024
 Table = dict[str, Any]
