@@ -175,3 +175,28 @@ test_tap_counts() {
 	tally_tap whole 0 whole
 	diff counts <(printf '%s\n' '1 1 1 three' '1 1 0 cut-short' '0 1 0 silent' '0 0 1 whole')
 }
+
+test_layers() {
+	local good=$HERE/layers
+	mkdir -p "$good"/{views,store}
+	echo 'extern int pgc_count;' >"$good/store/ring.h"
+	printf '#include "store/ring.h"\nint pgc_count;\n' >"$good/store/ring.c"
+	echo '#include "store/ring.h"' | tee "$good/views/rows.h" >"$good/store/table.h"
+	tools/check-layers "$good"
+
+	# breaks MESSAGE FILE LINE
+	breaks() {
+		rm -rf "$HERE/bad"
+		cp -r "$good" "$HERE/bad"
+		echo "$3" >>"$HERE/bad/$2"
+		refuses "$1" tools/check-layers "$HERE/bad"
+	}
+	breaks 'from a layer above' store/ring.c '#include "views/rows.h"'
+	breaks 'from a layer above' store/ring.c '#include "../views/rows.h"'
+	breaks 'in a circle' store/ring.c '#include "store/table.h"'
+	breaks 'include its header instead' store/ring.c 'extern void pgc_rows(void);'
+	breaks 'ring.c does not define' store/ring.h 'extern void pgc_rows(void);'
+	breaks 'reads a catalog' store/ring.c 'SearchSysCache1(RELOID, 0);'
+	breaks 'whether the server is patched' views/rows.c 'if (pgc_core)'
+	breaks 'none of the layers' stray.c ''
+}
