@@ -31,3 +31,22 @@ pgc_find_core_interface(void)
 			 errhint("Apply the whole series, from the same release as the extension.")));
 	return NULL;
 }
+
+const char *
+pgc_core_patches(void)
+{
+	return pgc_core != NULL ? pgc_core->patches : NULL;
+}
+
+bool
+pgc_core_wait_target(int procno, const LOCKTAG *tag, LockWaitTarget *target)
+{
+	return pgc_core != NULL && pgc_core->wait_target(procno, tag, target);
+}
+
+void
+pgc_core_cached_name(Oid dbid, Oid relid, char *nspname, char *relname)
+{
+	if (pgc_core != NULL)
+		pgc_core->cached_name(dbid, relid, nspname, relname);
+}

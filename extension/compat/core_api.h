@@ -237,4 +237,9 @@ extern const LockStatsInterface *pgc_core;
 
 extern const LockStatsInterface *pgc_find_core_interface(void);
 
+/* As in the interface, but safe on a stock server, where they find nothing */
+extern const char *pgc_core_patches(void);
+extern bool pgc_core_wait_target(int procno, const LOCKTAG *tag, LockWaitTarget *target);
+extern void pgc_core_cached_name(Oid dbid, Oid relid, char *nspname, char *relname);
+
 #endif							/* PGC_CORE_API_H */

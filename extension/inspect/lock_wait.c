@@ -180,7 +180,7 @@ pgc_target_add_context(PgcTarget *target, int procno, const PgcSession *waiter)
 {
 	LockWaitTarget context;
 
-	if (pgc_core != NULL && pgc_core->wait_target(procno, &target->tag, &context))
+	if (pgc_core_wait_target(procno, &target->tag, &context))
 	{
 		strlcpy(target->operation, context.operation, PGC_OPERATION_SIZE);
 		if (!OidIsValid(target->relid) && OidIsValid(context.relid))

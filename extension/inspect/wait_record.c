@@ -151,7 +151,7 @@ pgc_describe_event(PgcWaitRecord *record, const LockWaitEvent *event)
 	begin_record(record, MyProc, event->start);
 	pgc_target_of_event(&record->wait.target, event);
 	pgc_target_add_own_tuple(&record->wait.target);
-	pgc_core->cached_name(event->target.dbid, event->target.relid,
-						  record->name.nspname, record->name.relname);
+	pgc_core_cached_name(event->target.dbid, event->target.relid,
+						 record->name.nspname, record->name.relname);
 	add_blockers(record, blockers, count);
 }

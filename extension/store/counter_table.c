@@ -256,7 +256,10 @@ find_slot(ProcessBuffer *buffer, PgcCounterTable id, const PgcCounterKey *key)
 		slot->drained[i] = 0;
 	}
 
-	/* Fill the slot before nused covers it; pairs with the barrier in drain(). */
+	/*
+	 * Fill the slot before nused covers it; pairs with the barrier in
+	 * drain().
+	 */
 	pg_write_barrier();
 	pg_atomic_write_u32(&buffer->nused, nused + 1);
 	return slot;

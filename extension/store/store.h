@@ -37,10 +37,10 @@ typedef struct PgcStore
 
 	/*
 	 * Append what is to outlast a clean restart, and read that back after
-	 * init().  Both are NULL if nothing is.  They run in the postmaster, which
-	 * has no PGPROC, while no other process does.  load() must read exactly
-	 * what save() wrote, though the settings may differ by then.  Whoever
-	 * changes what is saved raises FORMAT_VERSION in totals_file.c.
+	 * init().  Both are NULL if nothing is.  They run in the postmaster,
+	 * which has no PGPROC, while no other process does.  load() must read
+	 * exactly what save() wrote, though the settings may differ by then.
+	 * Whoever changes what is saved raises FORMAT_VERSION in totals_file.c.
 	 */
 	void		(*save) (StringInfo out);
 	void		(*load) (StringInfo in);

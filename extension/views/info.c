@@ -30,7 +30,7 @@ pgc_info(PG_FUNCTION_ARGS)
 
 	pgc_row_init(&row, fcinfo, "text text timestamptz int8 int8 int8 int8 bool");
 	pgc_row_text(&row, preloaded ? pgc_source->name : "none");
-	pgc_row_text(&row, pgc_core != NULL ? pgc_core->patches : NULL);
+	pgc_row_text(&row, pgc_core_patches());
 	pgc_row_add(&row, TimestampTzGetDatum(stats_reset), preloaded);
 	pgc_row_count(&row, preloaded ? pgc_history_overwritten() : 0, preloaded);
 	pgc_row_count(&row, statements + objects, preloaded);

@@ -21,6 +21,7 @@ static const struct
 	Oid			oid;
 	const char *name;
 }			type_names[] =
+
 {
 	{BOOLOID, "bool"},
 	{FLOAT8OID, "float8"},

@@ -44,6 +44,7 @@ static const struct
 	const char *name;
 	Oid			type;
 }			columns[NUM_COLUMNS] =
+
 {
 	[USERID] = {"userid", OIDOID},
 	[DBID] = {"dbid", OIDOID},
