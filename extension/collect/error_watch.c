@@ -22,23 +22,34 @@
 #include "storage/ipc.h"
 #include "store/wait_marks.h"
 #include "utils/memutils.h"
+#include "utils/timeout.h"
 
 /* The start of the latest failed wait that we have dealt with */
 static TimestampTz handled_start;
 
 /*
- * If this error ends a wait, return when that began, else 0.  The process has
- * been taken off its queue by now, which leaves these two fields as they are
- * until its next wait.
+ * If our latest wait failed and we have yet to deal with it, return when it
+ * began, else 0.  waitStatus stays as it is until the next wait.  waitStart
+ * does not in every release, but it is a copy of this timer's starting time.
  */
+static TimestampTz
+unhandled_failure(void)
+{
+	TimestampTz start;
+
+	if (MyProc->waitStatus == PROC_WAIT_STATUS_OK)
+		return 0;
+	start = get_timeout_start_time(DEADLOCK_TIMEOUT);
+	return start != handled_start ? start : 0;
+}
+
 static TimestampTz
 take_failed_wait(void)
 {
-	TimestampTz start = (TimestampTz) pg_atomic_read_u64(&MyProc->waitStart);
+	TimestampTz start = unhandled_failure();
 
-	if (MyProc->waitStatus == PROC_WAIT_STATUS_OK || start == handled_start)
-		return 0;
-	handled_start = start;
+	if (start != 0)
+		handled_start = start;
 	return start;
 }
 
@@ -66,7 +77,7 @@ on_lock_error(const ErrorData *error)
 {
 	TimestampTz wait_start = take_failed_wait();
 
-	/* Before 18, a deadlock found at once leaves an earlier wait's start. */
+	/* A deadlock that is found at once starts no timer. */
 	if (wait_start < GetCurrentStatementStartTimestamp())
 		wait_start = 0;
 	if (wait_start != 0)
@@ -89,9 +100,7 @@ on_error(void *arg)
 
 	if (MyProc == NULL || CritSectionCount > 0 || code == ERRCODE_SUCCESSFUL_COMPLETION)
 		return;
-	if (code != ERRCODE_T_R_DEADLOCK_DETECTED &&
-		(MyProc->waitStatus == PROC_WAIT_STATUS_OK ||
-		 (TimestampTz) pg_atomic_read_u64(&MyProc->waitStart) == handled_start))
+	if (code != ERRCODE_T_R_DEADLOCK_DETECTED && unhandled_failure() == 0)
 		return;
 
 	/* CopyErrorData() will not work in the context that we are called in. */

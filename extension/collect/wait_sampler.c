@@ -95,11 +95,13 @@ outcome_of_wait(int procno, bool *pending)
 {
 	PGPROC	   *proc = &ProcGlobal->allProcs[procno];
 	TimestampTz start = records[procno].wait.wait_start;
+	ProcWaitStatus status;
 	PgcOutcome	outcome;
 
 	/* Read this first: a process reports a failure before it waits again. */
-	*pending = ((volatile PGPROC *) proc)->waitStatus != PROC_WAIT_STATUS_OK &&
-		(TimestampTz) pg_atomic_read_u64(&proc->waitStart) == start;
+	status = ((volatile PGPROC *) proc)->waitStatus;
+	*pending = status == PROC_WAIT_STATUS_ERROR ||
+		(status == PROC_WAIT_STATUS_WAITING && (TimestampTz) pg_atomic_read_u64(&proc->waitStart) == start);
 	if (records[procno].type_only)
 		outcome = PGC_OUTCOME_UNKNOWN;
 	else
@@ -251,6 +253,8 @@ sample_process(int procno, const Round *round)
 	event = proc->wait_event_info;
 	lock_event = (event & WAIT_CLASS_MASK) == PG_WAIT_LOCK ? event : 0;
 	lwlock_event = (event & WAIT_CLASS_MASK) == PG_WAIT_LWLOCK ? event : 0;
+	if (lock_event != 0 && watch->lock_event == 0 && pgc_is_marked_unrecorded(procno, pid))
+		lock_event = 0;
 
 	if (lock_event != 0 || watch->lock_event != 0)
 		sample_lock_wait(procno, lock_event,

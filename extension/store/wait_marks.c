@@ -22,6 +22,7 @@ typedef struct WaitMarks
 	PgcTarget	request;
 	TimestampTz last_waited[LOCKTAG_LAST_TYPE + 1];
 
+	int			unrecorded_pid;
 	int			watching_pid;
 	TimestampTz failed_start;	/* of the latest wait that failed */
 	PgcOutcome	failure;
@@ -114,6 +115,28 @@ pgc_marked_request(TimestampTz wait_start, PgcTarget *target)
 		*target = slot->request;
 	SpinLockRelease(&slot->mutex);
 	return found;
+}
+
+void
+pgc_mark_unrecorded(void)
+{
+	WaitMarks  *slot = &marks[pgc_procno(MyProc)];
+
+	SpinLockAcquire(&slot->mutex);
+	slot->unrecorded_pid = MyProcPid;
+	SpinLockRelease(&slot->mutex);
+}
+
+bool
+pgc_is_marked_unrecorded(int procno, int pid)
+{
+	WaitMarks  *slot = &marks[procno];
+	bool		unrecorded;
+
+	SpinLockAcquire(&slot->mutex);
+	unrecorded = slot->unrecorded_pid == pid;
+	SpinLockRelease(&slot->mutex);
+	return unrecorded;
 }
 
 void

@@ -27,6 +27,10 @@ extern TimestampTz pgc_last_waited(PgcProcRef ref, LockTagType type);
 /* The request that this process made at "wait_start", if its start was seen. */
 extern bool pgc_marked_request(TimestampTz wait_start, PgcTarget *target);
 
+/* The waits of our own short-lived workers are nothing that a user did. */
+extern void pgc_mark_unrecorded(void);
+extern bool pgc_is_marked_unrecorded(int procno, int pid);
+
 /* This process promises to report each wait that fails, and reports one. */
 extern void pgc_mark_watching(void);
 extern void pgc_mark_failure(TimestampTz wait_start, PgcOutcome outcome);

@@ -21,6 +21,7 @@
 #include "collect/recorder.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
+#include "store/wait_marks.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
@@ -107,6 +108,7 @@ pgc_name_worker_main(Datum arg)
 		proc_exit(0);
 
 	pgc_probing_catalog = true;
+	pgc_mark_unrecorded();
 	SetConfigOption("lock_timeout", LOCK_TIMEOUT_SETTING, PGC_SUSET, PGC_S_OVERRIDE);
 	PG_TRY();
 	{
