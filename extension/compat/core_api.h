@@ -46,7 +46,11 @@
 	X(sinval_resets)		/* times that it lost all its caches */ \
 	X(row_queue_joins)		/* times that it entered a row's queue */ \
 	X(row_queue_waits)		/* ... and slept behind another member */ \
-	X(row_queue_overtakes)	/* times that it went ahead of a queue */
+	X(row_queue_overtakes)	/* times that it went ahead of a queue */ \
+	X(lock_yields)			/* times that a request of its stood aside */ \
+	X(lock_yield_passes)	/* locks that it got at once past such requests */ \
+	X(notify_group_commits) /* NOTIFY commits that let the next one in early */ \
+	X(notify_order_waits)		/* times that it slept for an earlier one */
 
 typedef struct LockStatsCounters
 {
@@ -173,6 +177,16 @@ typedef struct LockWaitEvent
 	LockWaitBlocker blockers[LOCKWAIT_MAX_BLOCKERS];
 } LockWaitEvent;
 
+/* A waiting request that has lock_yield_timeout set */
+typedef struct LockYieldStatus
+{
+	int			timeout_ms;		/* the setting */
+	int			needed_ms;		/* a setting that its latest attempts would
+								 * have succeeded with; 0 if none is known */
+	int			yields;			/* how often it has stood aside */
+	bool		aside;			/* it does now, and so blocks nobody */
+} LockYieldStatus;
+
 /*
  * Runs in the waiter with interrupts held and no lock manager LWLock.  It may
  * take LWLocks.  It must not raise an error, take a heavyweight lock, read a
@@ -228,6 +242,12 @@ typedef struct LockStatsInterface
 	 * that are not in the main table?  Takes no lock.
 	 */
 	uint32		(*fastpath_held) (int procno);
+
+	/*
+	 * NULL unless this member of a wait queue yields.  Call it, and use its
+	 * result, under that queue's partition lock.
+	 */
+	const LockYieldStatus *(*lock_yield) (const PGPROC *waiter);
 } LockStatsInterface;
 
 /* END INTERFACE */

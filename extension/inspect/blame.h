@@ -8,7 +8,8 @@
  * 1. A holder of a conflicting lock comes before anybody who is only queued.
  * 2. Among holders it is the oldest transaction.  On a busy table the others
  *    are passing readers, which will be gone in a moment.
- * 3. With no holder, it is the nearest conflicting request ahead in the queue.
+ * 3. With no holder, it is the nearest conflicting request ahead in the queue,
+ *    not counting any that stands aside.
  *
  * A wait's root is found by applying the rule again and again.  Where that
  * leads round a cycle, the root is the member that has waited longest.

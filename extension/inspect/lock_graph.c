@@ -178,6 +178,7 @@ add_waiter(Builder *builder, Queue *queue, PGPROC *proc)
 	waiter->target.asked_at = waiter->wait_start;
 	waiter->holder_set = queue->holder_set[mode];
 	waiter->ahead = find_ahead(builder, queue, waiter);
+	waiter->yield = pgc_read_yield(proc);
 	waiter->duplicate = leader->last_waiter != PGC_NONE &&
 		graph->waiters[leader->last_waiter].holder_set == waiter->holder_set &&
 		graph->waiters[leader->last_waiter].ahead.group == waiter->ahead.group;
@@ -187,8 +188,13 @@ add_waiter(Builder *builder, Queue *queue, PGPROC *proc)
 							 group->leader.procno))
 		group->waiter = index;
 	leader->last_waiter = index;
-	builder->same_mode[index] = queue->last[mode];
-	queue->last[mode] = index;
+
+	/* One that stands aside is ahead of nobody. */
+	if (!pgc_stands_aside(proc))
+	{
+		builder->same_mode[index] = queue->last[mode];
+		queue->last[mode] = index;
+	}
 }
 
 static void

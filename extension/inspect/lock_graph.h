@@ -12,6 +12,7 @@
 #define PGC_LOCK_GRAPH_H
 
 #include "inspect/lock_wait.h"
+#include "inspect/lock_yield.h"
 
 #define PGC_NONE (-1)
 
@@ -47,6 +48,7 @@ typedef struct PgcWaiter
 	int			holder_set;
 	PgcEdge		ahead;			/* nearest conflicting waiter, unless a holder */
 	bool		duplicate;		/* a member of its group has the same wait */
+	PgcYield   *yield;			/* NULL unless the request yields */
 } PgcWaiter;
 
 /* The ints above index these arrays.  Each lock's waiters are in queue order. */

@@ -15,6 +15,7 @@
 #include "compat/core_api.h"
 #include "inspect/blame.h"
 #include "inspect/lock_wait.h"
+#include "inspect/lock_yield.h"
 #include "port/pg_bitutils.h"
 
 /* How many of its own locks a waiter looks through for a tuple lock */
@@ -274,7 +275,7 @@ nearest_ahead(LOCK *lock, LOCKMASK conflicts, const PGPROC *waiter, const PGPROC
 	while ((proc = pgc_next_waiter(lock, proc)) != NULL && proc != waiter)
 	{
 		if ((conflicts & LOCKBIT_ON(proc->waitLockMode)) != 0 &&
-			proc->waitProcLock->groupLeader != own_leader)
+			proc->waitProcLock->groupLeader != own_leader && !pgc_stands_aside(proc))
 			nearest = proc;
 	}
 	return nearest;

@@ -38,6 +38,10 @@ add_process_counters(PgcRow *row, const LockStatsCounters *counters, bool visibl
 	pgc_row_count(row, counters->row_queue_joins, exact);
 	pgc_row_count(row, counters->row_queue_waits, exact);
 	pgc_row_count(row, counters->row_queue_overtakes, exact);
+	pgc_row_count(row, counters->lock_yields, exact);
+	pgc_row_count(row, counters->lock_yield_passes, exact);
+	pgc_row_count(row, counters->notify_group_commits, exact);
+	pgc_row_count(row, counters->notify_order_waits, exact);
 }
 
 static void
@@ -89,7 +93,7 @@ pgc_backend_stats_1_1(PG_FUNCTION_ARGS)
 	PgcRow		row;
 
 	pgc_require_preload();
-	pgc_row_init(&row, fcinfo, COLUMNS_1_0 " int8 int8 int8");
+	pgc_row_init(&row, fcinfo, COLUMNS_1_0 " int8 int8 int8 int8 int8 int8 int8");
 	emit_processes(&row);
 	return (Datum) 0;
 }

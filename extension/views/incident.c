@@ -55,6 +55,57 @@ locks_like_pg_dump(const PgcLockQuery *lock_query)
 		strncmp(lock_query->text, "LOCK TABLE ", 11) == 0 && strchr(lock_query->text, '.') != NULL;
 }
 
+/* Does it want a lock that no query or change of rows would ask for? */
+static bool
+is_ddl_request(const PgcTarget *target)
+{
+	return target->mode > RowExclusiveLock && !pgc_is_notify_lock(&target->tag) &&
+		(target->tag.locktag_type == LOCKTAG_RELATION || target->tag.locktag_type == LOCKTAG_OBJECT);
+}
+
+/* A migration can wait for its second table while queries wait for its first. */
+static bool
+holds_up_queries(const PgcIncident *incident, int group)
+{
+	for (int i = incident->nodes[group].first_child; i != PGC_NONE; i = incident->nodes[i].next_sibling)
+	{
+		const PgcWaiter *waiter = pgc_incident_wait(incident, i);
+
+		if (waiter->target.tag.locktag_type == LOCKTAG_RELATION && !is_ddl_request(&waiter->target) &&
+			pgc_graph_first_blocker(incident->graph, waiter).holds)
+			return true;
+	}
+	return false;
+}
+
+/* Is nobody left in a queue behind this request for long enough to matter? */
+static bool
+lets_others_by(const PgcWaiter *waiter)
+{
+	return waiter->yield != NULL &&
+		(waiter->yield->status.aside || (int64) waiter->yield->status.timeout_ms * 1000 < PGC_PATIENCE_US);
+}
+
+static bool
+holds_up_only_yielding_ddl(const PgcIncident *incident, int root)
+{
+	for (int i = incident->nodes[root].first_child; i != PGC_NONE; i = incident->nodes[i].next_sibling)
+	{
+		const PgcWaiter *waiter = pgc_incident_wait(incident, i);
+
+		if (!is_ddl_request(&waiter->target) || !lets_others_by(waiter))
+			return false;
+
+		/* Others may be waiting for a table or a row that it has locked. */
+		for (int j = incident->nodes[i].first_child; j != PGC_NONE; j = incident->nodes[j].next_sibling)
+		{
+			if (pgc_graph_first_blocker(incident->graph, pgc_incident_wait(incident, j)).holds)
+				return false;
+		}
+	}
+	return incident->nodes[root].first_child != PGC_NONE;
+}
+
 static PgcVerdict
 judge_client(const PgcIncident *incident, int group)
 {
@@ -65,6 +116,14 @@ judge_client(const PgcIncident *incident, int group)
 	/* The server sets this while it writes and flushes a commit record. */
 	if (proc->delayChkptFlags & DELAY_CHKPT_START)
 		return PGC_ROOT_COMMITTING;
+
+	/* On the patched server a commit can also wait for another's flush. */
+	if (session->wait_event_info != 0 &&
+		strcmp(pgstat_get_wait_event(session->wait_event_info), "NotifyCommitOrder") == 0)
+		return PGC_ROOT_COMMITTING;
+
+	if (holds_up_only_yielding_ddl(incident, group))
+		return PGC_ROOT_YIELDED_TO;
 
 	if (pgc_is_idle(session))
 		return pgc_idle_us(session, incident->graph->taken_at) >= PGC_PATIENCE_US ?
@@ -107,29 +166,6 @@ judge_root(const PgcIncident *incident, int group)
 	return session->kind == PGC_KIND_CLIENT ? judge_client(incident, group) : PGC_ROOT_SERVICE;
 }
 
-/* Does it want a lock that no query or change of rows would ask for? */
-static bool
-is_ddl_request(const PgcTarget *target)
-{
-	return target->mode > RowExclusiveLock && !pgc_is_notify_lock(&target->tag) &&
-		(target->tag.locktag_type == LOCKTAG_RELATION || target->tag.locktag_type == LOCKTAG_OBJECT);
-}
-
-/* A migration can wait for its second table while queries wait for its first. */
-static bool
-holds_up_queries(const PgcIncident *incident, int group)
-{
-	for (int i = incident->nodes[group].first_child; i != PGC_NONE; i = incident->nodes[i].next_sibling)
-	{
-		const PgcWaiter *waiter = pgc_incident_wait(incident, i);
-
-		if (waiter->target.tag.locktag_type == LOCKTAG_RELATION && !is_ddl_request(&waiter->target) &&
-			pgc_graph_first_blocker(incident->graph, waiter).holds)
-			return true;
-	}
-	return false;
-}
-
 static bool
 should_cancel(const PgcIncident *incident, int group)
 {
@@ -138,7 +174,8 @@ should_cancel(const PgcIncident *incident, int group)
 
 	return node->parent != PGC_NONE && parties[group].session.kind == PGC_KIND_CLIENT &&
 		is_ddl_request(&pgc_incident_wait(incident, group)->target) &&
-		(node->heads_queue || holds_up_queries(incident, group)) &&
+		((node->heads_queue && !lets_others_by(pgc_incident_wait(incident, group))) ||
+		 holds_up_queries(incident, group)) &&
 		has_waited_long(incident, group) &&
 		Max(parties[node->parent].in_way_us, parties[node->root].in_way_us) >= PGC_PATIENCE_US;
 }

@@ -29,6 +29,7 @@ typedef enum PgcVerdict
 	PGC_ROOT_SERVICE,			/* a walsender or a background worker */
 	PGC_ROOT_PREPARED,			/* only its transaction manager can decide */
 	PGC_ROOT_NEW_CYCLE,
+	PGC_ROOT_YIELDED_TO,		/* only DDL that lets others by waits for it */
 
 	/* A cancel frees those behind these. */
 	PGC_ROOT_CYCLE,

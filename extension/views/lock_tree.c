@@ -30,6 +30,7 @@ static const char *const root_advice[] = {
 	[PGC_ROOT_SERVICE] = "wait: a worker",
 	[PGC_ROOT_PREPARED] = "ROLLBACK/COMMIT PREPARED",
 	[PGC_ROOT_NEW_CYCLE] = "cycle: wait",
+	[PGC_ROOT_YIELDED_TO] = "wait: DDL yields",
 	[PGC_ROOT_CYCLE] = "cycle: cancel",
 	[PGC_ROOT_RUNNING] = "wait or cancel",
 	[PGC_ROOT_IDLE] = "terminate",
@@ -86,7 +87,7 @@ describe_group(PgcReader *reader, const PgcIncident *incident, int group)
 	}
 	if (waiter != NULL)
 	{
-		line.state = "waiting";
+		line.state = waiter->yield != NULL ? "yielding" : "waiting";
 		line.wait_time = pgc_graph_wait_time(incident->graph, waiter);
 	}
 	if (line.label == NULL)

@@ -13,6 +13,7 @@
 #include "views/reader.h"
 #include "views/result_row.h"
 #include "views/wait_columns.h"
+#include "views/yield_text.h"
 
 /* A session as read once for all the rows that it appears in. */
 typedef struct Party
@@ -30,6 +31,8 @@ typedef struct WaitScan
 	Party	   *leaders;		/* by group */
 	char	 ***holder_queries; /* lock queries, by holder set and holder */
 	MemoryContext row_context;
+	const PgcYield *yield;		/* of the waiter whose rows are being made */
+	const char *held_locks;		/* likewise */
 } WaitScan;
 
 PG_FUNCTION_INFO_V1(pg_contention_lock_waits);
@@ -60,6 +63,7 @@ emit_row(WaitScan *scan, PgcWait *wait, PgcWaitTexts *texts, double wait_time, P
 	}
 	pgc_wait_columns(scan->reader, wait, texts, wait_time, scan->row.values, scan->row.nulls);
 	scan->row.ncolumns = PGC_WAIT_COLUMNS;
+	pgc_yield_columns(&scan->row, scan->yield, scan->held_locks);
 	pgc_row_emit(&scan->row);
 
 	MemoryContextSwitchTo(caller_context);
@@ -111,6 +115,8 @@ emit_waiter(WaitScan *scan, const PgcWaiter *waiter, const Party *party)
 	bool		blocked = false;
 
 	texts.object = pgc_object_text(scan->reader, &wait.target, InvalidTransactionId);
+	scan->yield = waiter->yield;
+	scan->held_locks = pgc_held_locks_text(scan->reader, waiter->yield);
 	if (node->parent != PGC_NONE || node->closes_cycle)
 	{
 		wait.root = scan->leaders[node->root].session;
@@ -177,7 +183,7 @@ pgc_lock_waits_1_1(PG_FUNCTION_ARGS)
 {
 	PgcRow		row;
 
-	pgc_row_init(&row, fcinfo, PGC_WAIT_TYPES);
+	pgc_row_init(&row, fcinfo, PGC_WAIT_TYPES " " PGC_YIELD_TYPES);
 	emit_waits(&row);
 	return (Datum) 0;
 }

@@ -22,6 +22,7 @@
 #include "utils/wait_event.h"
 #include "views/remedy.h"
 #include "views/text_encoding.h"
+#include "views/yield_text.h"
 
 /* The same under every DateStyle and TimeZone */
 static char *
@@ -29,7 +30,7 @@ time_literal(TimestampTz time)
 {
 	struct pg_tm fields;
 	fsec_t		fraction;
-	char		text[MAXDATELEN + 1];
+	char text[	MAXDATELEN + 1];
 
 	if (timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL) != 0)
 		return "NULL";
@@ -139,6 +140,9 @@ describe_root(const PgcParty *root, TimestampTz now)
 		case PGC_ROOT_NEW_CYCLE:
 		case PGC_ROOT_CYCLE:
 			return "It is in a cycle of waits, which the server breaks after deadlock_timeout.";
+		case PGC_ROOT_YIELDED_TO:
+			return psprintf("It has been in the way for %s, but only of DDL that lets other sessions by.",
+							duration_text(root->in_way_us));
 		case PGC_ROOT_IDLE:
 			return session->xact_start != 0 ?
 				psprintf("It has been idle in a transaction for %s.", in_state) :
@@ -192,6 +196,8 @@ root_step(PgcReader *reader, const PgcParty *root)
 			gid = quote_literal_cstr(gid != NULL ? gid : "");
 			return psprintf("Ask its transaction manager which is right, then run COMMIT PREPARED %s or ROLLBACK PREPARED %s "
 							"in its database. The wrong one leaves the other participants inconsistent.", gid, gid);
+		case PGC_ROOT_YIELDED_TO:
+			return "Nothing has to be ended. If the DDL cannot wait, have this session's client commit or roll back.";
 		case PGC_ROOT_CYCLE:
 			return "To break it sooner, cancel this session's statement, which rolls back its transaction.";
 		case PGC_ROOT_RUNNING:
@@ -228,6 +234,10 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 
 		if (!incident->parties[i].should_cancel || session->xact_start == 0 || !pgc_may_see(reader, session->userid))
 			continue;
+
+		/* It has the setting, and holds others up in spite of it. */
+		if (pgc_incident_wait(incident, i)->yield != NULL)
+			can_yield = false;
 		appendStringInfo(&pids, "%s%d", pids.len > 0 ? ", " : "", session->pid);
 		appendStringInfo(&keys, "%s(%d, %s)", keys.len > 0 ? ", " : "", session->pid, time_literal(session->xact_start));
 	}
@@ -256,6 +266,22 @@ add_other_holders(StringInfo advice, const PgcIncident *incident, int root)
 	if (others > 0)
 		appendStringInfo(advice, " %d more %s this lock too; contention.lock_tree lists them all.",
 						 others, others == 1 ? "transaction holds" : "transactions hold");
+}
+
+/* The first request below the root that yields stands for any others. */
+static void
+add_yielding_request(StringInfo advice, PgcReader *reader, const PgcIncident *incident, int root)
+{
+	for (int i = root; i != PGC_NONE; i = pgc_tree_next(incident->nodes, i))
+	{
+		const PgcWaiter *waiter = pgc_incident_wait(incident, i);
+
+		if (waiter != NULL && waiter->yield != NULL && waiter->target.mode > RowExclusiveLock)
+		{
+			appendStringInfo(advice, " %s", pgc_yield_advice(reader, waiter->yield, waiter->ref.pid));
+			return;
+		}
+	}
 }
 
 static bool
@@ -292,6 +318,7 @@ pgc_remedy(PgcReader *reader, const PgcIncident *incident, int root)
 		remedy.command = root_command(party);
 	}
 
+	add_yielding_request(&advice, reader, incident, root);
 	if (holds_up_replay(incident, root))
 		appendStringInfoString(&advice, " WAL replay is waiting for it, and will wait as long as max_standby_streaming_delay allows.");
 	if (party->verdict != PGC_ROOT_PASSING)

@@ -37,7 +37,12 @@ CREATE FUNCTION contention.lock_waits(
     OUT blocker_idle_time float8,
     OUT row_lock_mode text,
     OUT root_application_name text,
-    OUT root_lock_query text)
+    OUT root_lock_query text,
+    OUT yield_state text,
+    OUT yield_count integer,
+    OUT yield_timeout float8,
+    OUT yield_timeout_needed float8,
+    OUT yield_held_locks text)
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pgc_lock_waits_1_1'
 LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
@@ -66,3 +71,13 @@ COMMENT ON COLUMN contention.lock_waits.root_application_name IS
     'The root''s application_name.';
 COMMENT ON COLUMN contention.lock_waits.root_lock_query IS
     'The root''s statement that took the lock at the head of this chain. NULL if several could have.';
+COMMENT ON COLUMN contention.lock_waits.yield_state IS
+    'For a request with lock_yield_timeout set: attempting, while it blocks those behind it, or standing aside, while it lets them by. NULL for other requests, as are the other yield columns.';
+COMMENT ON COLUMN contention.lock_waits.yield_count IS
+    'How often it has stood aside in this wait.';
+COMMENT ON COLUMN contention.lock_waits.yield_timeout IS
+    'Its lock_yield_timeout, in milliseconds.';
+COMMENT ON COLUMN contention.lock_waits.yield_timeout_needed IS
+    'Where the transactions on the table are slower than that, a setting in milliseconds with which its latest attempts would have succeeded. NULL while it is one long transaction that is in the way.';
+COMMENT ON COLUMN contention.lock_waits.yield_held_locks IS
+    'The relation locks of ShareLock or stronger that its transaction already holds, and that block others all the same. Five are named at most. NULL if it has none.';
