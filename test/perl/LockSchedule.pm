@@ -14,6 +14,7 @@ use warnings FATAL => 'all';
 
 use List::Util qw(uniq);
 use LockSession;
+use NotifyOrder qw(payloads);
 use SafetyNodes qw(install_probe);
 
 my @DATABASES = qw(postgres postgres postgres postgres other other);
@@ -51,6 +52,7 @@ my @STEPS = (
 	[ 2, sub { $_[1]{savepoints} or return; $_[1]{savepoints}--; 'RELEASE s' } ],
 	[ 7, sub { end_with($_[1], 'COMMIT') } ],
 	[ 3, sub { end_with($_[1], 'ROLLBACK') } ],
+	[ 3, sub { pick('LISTEN c', 'LISTEN c', 'UNLISTEN c', ("NOTIFY c, 'n" . ++$_[0]{notes} . "'") x 4) } ],
 	[ 5, \&prepare ]);
 my @WEIGHTED_STEPS = map { ($_->[1]) x $_->[0] } @STEPS;
 
@@ -160,7 +162,7 @@ sub collect
 	die "$player->{name} lost its server: " . $session->output if $session->lost;
 	push @values, 'warning' if $session->output =~ /^WARNING/m;
 	$player->{failed} = $state ne 'ok' && $player->{sql} !~ /BEGIN$/;
-	$self->record("$player->{name} ends: $state " . join ' ', sort @values);
+	$self->record("$player->{name} ends: $state " . join ' ', sort(@values), payloads($session->output));
 	return;
 }
 

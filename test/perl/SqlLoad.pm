@@ -11,6 +11,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use LockSession;
+use NotifyOrder;
 use Test::More;
 
 my $SESSIONS = 8;
@@ -38,6 +39,8 @@ my @KINDS = (
 	[ 4, alone => sub { "SELECT check_alone('" . pick(any_leaf(), 'pg_shdescription') . "')" } ],
 	[ 3, shared_catalog => sub { 'BEGIN; TABLE pg_shdescription; SELECT pg_sleep(0.002); COMMIT' } ],
 	[ 3, impatient => \&impatient ],
+	[ 4, yielding => \&yielding ],
+	[ 8, notify => sub { 'BEGIN; ' . transfer(@_) . '; ' . NotifyOrder::any_announcement() . '; COMMIT' } ],
 	[ 2, reload => \&reload ],
 	[ 2, rewrite => \&rewrite ],
 	[ 1, vacuum => sub { 'VACUUM (ANALYZE) ' . any_leaf() } ],
@@ -91,6 +94,14 @@ sub impatient
 	return 'BEGIN; SET LOCAL lock_timeout = 1; LOCK ' . pick(@TABLES) . '; COMMIT';
 }
 
+# The session keeps the setting for what it does next.  Stock has none.
+sub yielding
+{
+	return sprintf
+	  q{SELECT set_config(name, '%d', false) FROM pg_settings WHERE name = 'lock_yield_timeout';
+		SELECT check_alone('%s')}, pick(0, 1, 1, 5), pick(@TABLES);
+}
+
 sub reload
 {
 	my $table = any_leaf();
@@ -121,6 +132,7 @@ sub set_up
 	my ($node) = @_;
 	my $columns = '(id int PRIMARY KEY, balance bigint NOT NULL)';
 
+	NotifyOrder::set_up($node);
 	$node->safe_psql(
 		'postgres', join ";\n",
 		'CREATE EXTENSION amcheck',

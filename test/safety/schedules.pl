@@ -61,6 +61,9 @@ for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 {
 	my $slots = $slots[ $seed % @slots ];
 	$patched->append_conf('postgresql.conf', "max_fast_path_locks = $slots\n" . fast_path_switches($seed));
+
+	# Until its first attempt ends, a request that yields is like any other.
+	$patched->append_conf('postgresql.conf', 'lock_yield_timeout = ' . ($seed % 3 ? 0 : "'1h'"));
 	$patched->restart;
 
 	my $expected = LockSchedule::play($stock, $seed, $STEPS);
@@ -76,6 +79,7 @@ my %coverage = (
 	'deadlock' => qr/ends: 40P01/,
 	'refused NOWAIT' => qr/ends: 55P03/,
 	'cancelled wait' => qr/ends: 57014/,
+	'notification' => qr/ends: ok n\d/,
 	'wait for a shared catalog' => qr/pg_sh\w+ \w+ x1 waits/,
 	'wait for a virtual transaction' => qr/s\d\.\d+ ShareLock x1 waits/,
 	'wait for a prepared transaction' => qr/waits for prepared/,

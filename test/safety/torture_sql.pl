@@ -6,13 +6,14 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib "$FindBin::RealBin/../perl";
 use LockSession;
+use NotifyOrder;
 use SafetyNodes qw(new_node install_probe fast_path_switches torture_seed log_is_clean);
 use SqlLoad;
 use Test::More;
 
 my $seed = torture_seed();
 my $node = new_node('main');
-$node->append_conf('postgresql.conf', 'autovacuum_naptime = 1');
+$node->append_conf('postgresql.conf', "autovacuum_naptime = 1\nwal_keep_size = 1GB");
 $node->start;
 install_probe($node, 'postgres');
 SqlLoad::set_up($node);
@@ -47,11 +48,13 @@ for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 	$load->stop_server('immediate');
 	$node->append_conf('postgresql.conf', "max_fast_path_locks = $slots\n" . fast_path_switches($seed));
 	$node->start;
+	my $notifications = NotifyOrder->start($node);
 
 	# The load itself finishes the prepared transactions that were recovered.
 	$load->run($ENV{TORTURE_SECONDS} ? 3000 : 400);
 	$load->drain;
 	$load->verify("seed $seed, $slots slots");
+	$notifications->verify;
 	nothing_is_left();
 	last unless Test::More->builder->is_passing;
 }
@@ -59,7 +62,7 @@ for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 my $outcomes = $load->outcomes;
 note explain $outcomes;
 ok($outcomes->{$_}, "the load included: $_")
-  for qw(transfer hot_rows savepoints two_phase temporary frozen alone rewrite index 57014 55P03);
+  for qw(transfer hot_rows savepoints two_phase temporary frozen alone yielding notify rewrite index 57014 55P03);
 
 $load->stop_server('fast');
 log_is_clean($node);
