@@ -8,7 +8,7 @@ from .stats import Ratio, paired_ratio, verdict
 
 GAINS = {"partitions": 6, "strong-locks": 4, "temp-tables": 2, "noisy-neighbour": 25,
          "noisy-neighbour-ordinary-role": 25, "starved-writer": 4, "shared-lwlock": 1.25,
-         "hot-row": 5, "hot-row-tail": 7}
+         "hot-row": 5, "hot-row-tail": 7, "migration": 40, "notify": 10}
 # The patched server's speed on one workload, as a share of its speed on another.
 SHARES = [("strong-locks", "strong-locks-100", 0.9), ("temp-tables", "temp-tables-no-idle", 0.85),
           ("after-big-transaction", "select-only", 0.95),
@@ -17,6 +17,7 @@ FEWER_INSTRUCTIONS = {"indexes": 1.2, "select-only-preloaded": 1.07}
 NO_LOSS = ("strong-beside-weak", "idle-beside-churn", "evicting-writers", "tpcb", "small-buffers", "hot-spinlock")
 MAX_ATOMICS = 33
 READERS_KEEP = 0.8
+MIGRATIONS_KEEP = 0.5  # a turn has only two or three
 EXTENSION_COST = 1.02
 RECORDED = ("select-only", "tpcb", "partitions")
 LOCK_TREE_MS = 1000
@@ -58,6 +59,11 @@ def speed_targets(results: Results) -> Iterator[Outcome]:
         for key, what in (("background_tps", "scans"), ("background_rows", "rows")):
             ratio = paired_ratio(record.series("patched", key), record.series("stock", key))
             yield from bound(record.workload, f"readers keep {READERS_KEEP:g}x, in {what}", ratio, READERS_KEEP)
+    for name in ("migration", "migration-never-free"):
+        if record := results.get(name):
+            old, new = (sum(record.series(peer, "background_tps")) for peer in ("stock", "patched"))
+            if old:
+                yield exact(name, "the DDL still completes", f"{new / old:.2f}x as often", new / old >= MIGRATIONS_KEEP)
     for record in results.of_kind(TIMING):
         if (record.workload in NO_LOSS or record.suite == "losses") and (ratio := record.gain("patched")):
             said = verdict(ratio, record.gain("control"))
