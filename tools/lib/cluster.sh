@@ -53,16 +53,32 @@ join_queue() {
 	wait_until "EXISTS (SELECT FROM pg_stat_activity WHERE application_name = '$1' AND wait_event_type = 'Lock')"
 }
 
+# Leave a transaction open that has read the table orders.
+start_report() {
+	exec {report}> >(PGAPPNAME=report sql -o /dev/null)
+	echo 'BEGIN; SELECT sum(total) FROM orders;' >&"$report"
+	wait_until "EXISTS (SELECT FROM pg_locks WHERE relation = 'orders'::regclass AND granted)"
+}
+
 # A report forgets to commit, a migration waits for it, and the application waits for the migration.
 start_lock_queue() {
 	queued=()
 	sql -c 'CREATE TABLE orders AS SELECT g AS id, g % 97 AS total FROM generate_series(1, 1000) g'
-	exec {report}> >(PGAPPNAME=report sql -o /dev/null)
-	echo 'BEGIN; SELECT sum(total) FROM orders;' >&"$report"
-	wait_until "EXISTS (SELECT FROM pg_locks WHERE relation = 'orders'::regclass AND granted)"
+	start_report
 	join_queue migration 'ALTER TABLE orders ADD COLUMN note text'
 	join_queue checkout 'UPDATE orders SET total = total + 1 WHERE id = 7'
 	join_queue storefront 'SELECT total FROM orders WHERE id = 42'
+}
+
+# After end_lock_queue: the report and a migration again, but this migration yields.  Resets the statistics.
+start_yielding_migration() {
+	queued=()
+	sql -c 'CREATE ROLE migrator LOGIN' -c 'ALTER TABLE orders OWNER TO migrator'
+	sql --echo-queries -c "ALTER ROLE migrator SET lock_yield_timeout = '20ms';"
+	start_report
+	PGUSER=migrator join_queue migration 'ALTER TABLE orders ADD COLUMN gift boolean'
+	wait_until "EXISTS (SELECT FROM contention.lock_waits WHERE yield_state = 'standing aside')"
+	sql -o /dev/null -c 'SELECT contention.reset()'
 }
 
 end_lock_queue() {
