@@ -13,6 +13,7 @@
 #include "collect/activity_worker.h"
 #include "collect/error_reports.h"
 #include "collect/exact_source.h"
+#include "collect/history_writer.h"
 #include "collect/recorder.h"
 #include "collect/sampled_source.h"
 #include "collect/server_totals.h"
@@ -21,6 +22,8 @@
 #include "fmgr.h"
 #include "storage/ipc.h"
 #include "store/counter_table.h"
+#include "store/history_folder.h"
+#include "store/redaction.h"
 #include "store/store_list.h"
 #include "store/wait_history.h"
 #include "utils/guc.h"
@@ -55,6 +58,25 @@ define_settings(void)
 							"A patched server counts exactly, and does not sample.",
 							&pgc_sample_interval, 10, 1, 10000,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("pg_contention.retention",
+							"Sets how long the history's files are kept.",
+							"At 0 no file is written, and existing ones are deleted.",
+							&pgc_retention, 7 * SECS_PER_DAY, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable("pg_contention.max_disk",
+							"Sets the most disk space that the history's files may take.",
+							NULL, &pgc_max_disk, 256 * 1024, 256, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("pg_contention.min_free_disk",
+							"Sets the free disk space below which no history is written.",
+							"-1 means 5% of the disk, from 32 MB to 1 GB, but at most a quarter of it.",
+							&pgc_min_free_disk, -1, -1, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomBoolVariable("pg_contention.keep_constants",
+							 "Keeps the constants and comments of statements in the history's files.",
+							 "Passwords and connection strings are never kept.",
+							 &pgc_keep_constants, false,
+							 PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("pg_contention");
 }
 
@@ -113,4 +135,5 @@ _PG_init(void)
 	if (pgc_source->preload != NULL)
 		pgc_source->preload();
 	pgc_activity_worker_register();
+	pgc_history_writer_register();
 }

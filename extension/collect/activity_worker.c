@@ -25,6 +25,7 @@
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "store/recent_causes.h"
+#include "store/sample_queue.h"
 #include "store/sample_requests.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -87,12 +88,6 @@ lap_us(instr_time *since)
 	return INSTR_TIME_GET_MICROSEC(lap);
 }
 
-/* Hand the history a second's sample, or else just the notes of an extra one. */
-static void
-publish_sample(const PgcSample *sample)
-{
-}
-
 static void
 take_sample(Worker *worker, bool requested)
 {
@@ -129,7 +124,7 @@ take_sample(Worker *worker, bool requested)
 	else
 		sample.duration_us = sample.nsessions = 0;
 	if (new_second || sample.nnotes > 0)
-		publish_sample(&sample);
+		pgc_history_offer(&sample);
 }
 
 /* Start from now: what went on while nothing was recorded is no evidence. */

@@ -45,6 +45,7 @@ typedef struct CacheEntry
 	CacheKey	key;
 	bool		wanted;			/* to be in the next request for its database */
 	TimestampTz used_at;
+	TimestampTz asked_at;
 	TimestampTz renew_at;
 	char	   *name;
 	int			encoding;
@@ -52,7 +53,7 @@ typedef struct CacheEntry
 
 static MemoryContext cache_context;
 static HTAB *entries;
-static TimestampTz poll_time;			/* as of the latest poll */
+static TimestampTz poll_time;	/* as of the latest poll */
 static TimestampTz next_sweep;
 static bool any_wanted;
 
@@ -136,6 +137,18 @@ pgc_cached_name(PgcNameKind kind, Oid dbid, Oid oid)
 	return entry != NULL ? entry->name : NULL;
 }
 
+bool
+pgc_renew_table_name(Oid dbid, Oid relid, TimestampTz since)
+{
+	CacheKey	key = {PGC_NAME_RELATION, dbid, relid};
+	CacheEntry *entry = entries != NULL ? hash_search(entries, &key, HASH_FIND, NULL) : NULL;
+
+	if (entry == NULL || entry->wanted || entry->asked_at >= since)
+		return false;
+	entry->wanted = any_wanted = true;
+	return true;
+}
+
 int
 pgc_cached_encoding(Oid dbid)
 {
@@ -158,6 +171,7 @@ end_request(void)
 		bool		is_table = question->kind == PGC_NAME_RELATION;
 
 		entry->wanted = false;
+		entry->asked_at = request_start;
 		entry->renew_at = later(poll_time, !question->found ? RETRY_FAILED : is_table ? RENEW_TABLE : RENEW_OTHER);
 		if (!question->found)
 			continue;

@@ -14,6 +14,7 @@
 #define PGC_NAME_CACHE_H
 
 #include "collect/name_request.h"
+#include "datatype/timestamp.h"
 
 /*
  * A relation's name is quoted and qualified, and in the encoding of "dbid".
@@ -21,6 +22,9 @@
  * next pgc_name_cache_poll().
  */
 extern const char *pgc_cached_name(PgcNameKind kind, Oid dbid, Oid oid);
+
+/* Ask again, and return true, if a known table was last looked up before "since". */
+extern bool pgc_renew_table_name(Oid dbid, Oid relid, TimestampTz since);
 
 /* A database's encoding, or -1 if that is not known yet */
 extern int	pgc_cached_encoding(Oid dbid);

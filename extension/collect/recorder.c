@@ -11,6 +11,7 @@
 #include "store/lock_histogram.h"
 #include "store/lock_totals.h"
 #include "store/wait_history.h"
+#include "store/wait_inbox.h"
 
 bool		pgc_enabled = true;
 int			pgc_history_min_duration = 10;
@@ -20,6 +21,8 @@ uint64
 pgc_record_wait(const PgcWaitRecord *record, PgcOutcome outcome, uint64 microseconds)
 {
 	bool		failed = outcome != PGC_OUTCOME_GRANTED && outcome != PGC_OUTCOME_UNKNOWN;
+	uint64		blamed_us = microseconds;
+	uint64		seq = 0;
 
 	pgc_count_wait(record, outcome, microseconds);
 	if (outcome != PGC_OUTCOME_NOWAIT)
@@ -31,6 +34,7 @@ pgc_record_wait(const PgcWaitRecord *record, PgcOutcome outcome, uint64 microsec
 	if (record->type_only)
 		return 0;
 	if (failed || microseconds >= (uint64) pgc_history_min_duration * 1000)
-		return pgc_history_append(record, outcome, microseconds);
-	return 0;
+		seq = pgc_history_append(record, outcome, microseconds);
+	pgc_inbox_add(record, outcome, microseconds, blamed_us, seq);
+	return seq;
 }

@@ -155,3 +155,21 @@ pgc_describe_event(PgcWaitRecord *record, const LockWaitEvent *event)
 						 record->name.nspname, record->name.relname);
 	add_blockers(record, blockers, count);
 }
+
+const char *
+pgc_outcome_name(PgcOutcome outcome)
+{
+	static const char *const outcome_names[] = {
+		[PGC_OUTCOME_UNKNOWN] = NULL,
+		[PGC_OUTCOME_GRANTED] = "granted",
+		[PGC_OUTCOME_LOCK_TIMEOUT] = "lock_timeout",
+		[PGC_OUTCOME_STATEMENT_TIMEOUT] = "statement_timeout",
+		[PGC_OUTCOME_DEADLOCK] = "deadlock",
+		[PGC_OUTCOME_CANCELLED] = "cancelled",
+		[PGC_OUTCOME_TERMINATED] = "terminated",
+		[PGC_OUTCOME_RECOVERY_CONFLICT] = "recovery_conflict",
+		[PGC_OUTCOME_NOWAIT] = "nowait",
+	};
+
+	return outcome_names[outcome];
+}

@@ -47,7 +47,7 @@ typedef struct PgcPastName
 typedef struct PgcLockQuery
 {
 	int64		queryid;
-	char		text[PGC_HISTORY_QUERY_SIZE];
+	char text[	PGC_HISTORY_QUERY_SIZE];
 } PgcLockQuery;
 
 /* A wait as it was when first seen.  Holds no pointer, so it can be copied. */
@@ -78,5 +78,8 @@ extern bool pgc_describe_current_wait(PgcWaitRecord *record, PGPROC *proc);
 /* The same for this process's own wait, which a patched server is reporting. */
 extern void pgc_describe_event(PgcWaitRecord *record, const LockWaitEvent *event);
 extern void pgc_target_of_event(PgcTarget *target, const LockWaitEvent *event);
+
+/* As in lock_wait_history.outcome; NULL for PGC_OUTCOME_UNKNOWN. */
+extern const char *pgc_outcome_name(PgcOutcome outcome);
 
 #endif							/* PGC_WAIT_RECORD_H */

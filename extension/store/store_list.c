@@ -12,15 +12,18 @@
 #include "store/counter_table.h"
 #include "store/deadlock_ring.h"
 #include "store/earlier_totals.h"
+#include "store/history_status.h"
 #include "store/leader_statements.h"
 #include "store/lock_histogram.h"
 #include "store/recent_causes.h"
+#include "store/sample_queue.h"
 #include "store/sample_requests.h"
 #include "store/sampled_totals.h"
 #include "store/session_reports.h"
 #include "store/store_list.h"
 #include "store/transaction_log.h"
 #include "store/wait_history.h"
+#include "store/wait_inbox.h"
 #include "store/wait_marks.h"
 #include "utils/timestamp.h"
 
@@ -39,6 +42,9 @@ static const PgcStore *const stores[] = {
 	&pgc_sample_requests_store,
 	&pgc_session_reports_store,
 	&pgc_earlier_store,
+	&pgc_sample_queue_store,
+	&pgc_wait_inbox_store,
+	&pgc_history_status_store,
 };
 
 typedef struct StoresShared

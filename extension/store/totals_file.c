@@ -23,6 +23,7 @@
 #include "pgstat.h"
 #include "port/pg_crc32c.h"
 #include "storage/fd.h"
+#include "store/history_folder.h"
 #include "store/totals_file.h"
 #include "utils/memutils.h"
 
@@ -73,7 +74,7 @@ checksum_of(const Header *header, const StringInfoData *contents)
 }
 
 /*
- * Has the server stopped cleanly?  The postmaster's exit code does not tell:
+ * May files be written, and has the server stopped cleanly?  The postmaster's exit code does not tell:
  * it can be 0 after an immediate shutdown, which may have killed a process in
  * the middle of changing a store.
  */
@@ -86,7 +87,7 @@ pgc_totals_file_wanted(void)
 		(control->state == DB_SHUTDOWNED || control->state == DB_SHUTDOWNED_IN_RECOVERY);
 
 	pfree(control);
-	return clean;
+	return clean && pgc_retention > 0;
 }
 
 void

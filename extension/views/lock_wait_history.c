@@ -22,18 +22,6 @@
 PG_FUNCTION_INFO_V1(pgc_lock_wait_history);
 PG_FUNCTION_INFO_V1(pgc_lock_wait_history_1_1);
 
-static const char *const outcome_names[] = {
-	[PGC_OUTCOME_UNKNOWN] = NULL,
-	[PGC_OUTCOME_GRANTED] = "granted",
-	[PGC_OUTCOME_LOCK_TIMEOUT] = "lock_timeout",
-	[PGC_OUTCOME_STATEMENT_TIMEOUT] = "statement_timeout",
-	[PGC_OUTCOME_DEADLOCK] = "deadlock",
-	[PGC_OUTCOME_CANCELLED] = "cancelled",
-	[PGC_OUTCOME_TERMINATED] = "terminated",
-	[PGC_OUTCOME_RECOVERY_CONFLICT] = "recovery_conflict",
-	[PGC_OUTCOME_NOWAIT] = "nowait",
-};
-
 static Datum
 blocker_pid_array(const PgcWaitRecord *record)
 {
@@ -60,7 +48,7 @@ emit_entry(PgcRow *row, PgcReader *reader, uint64 seq, const PgcHistoryEntry *en
 
 	pgc_row_count(row, seq, true);
 	pgc_row_add(row, TimestampTzGetDatum(start + (int64) entry->microseconds), start != 0);
-	pgc_row_text(row, outcome_names[entry->outcome]);
+	pgc_row_text(row, pgc_outcome_name(entry->outcome));
 	pgc_row_add(row, Int32GetDatum(record->nblockers), record->nblockers > 0);
 	pgc_row_add(row, blocker_pid_array(record), record->nblockers > 0);
 	pgc_wait_columns(reader, &record->wait, &texts, (double) entry->microseconds / 1000.0,
