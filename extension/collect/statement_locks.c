@@ -32,15 +32,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-/*
- * How many of a plan's tables are noted by name.  Outside a transaction block
- * the statement is nearly always the only one, and names would add nothing.
- */
-#define MAX_TABLES_IN_BLOCK		32
-#define MAX_TABLES_OUTSIDE		2
+/* How many of a plan's tables are noted by name */
+#define MAX_TABLES 32
 
 /* The client's statement that this process is in, or was in last */
-static struct
+typedef struct ClientStatement
 {
 	TimestampTz message;		/* when its latest message arrived */
 	LocalTransactionId lxid;
@@ -50,8 +46,11 @@ static struct
 	bool		more_follows;
 	bool		is_logged;
 	bool		has_run;		/* it has got further than being parsed */
+	bool		is_alone;		/* the first of a transaction that is no block */
 	const QueryDesc *started;	/* its plan, if that has yet to run */
-}			current;
+} ClientStatement;
+
+static ClientStatement current;
 
 /* Where the parser gives no length, the statement is the rest of the message. */
 static void
@@ -125,6 +124,12 @@ begin_statement(const Query *query, int64 queryid, TimestampTz message)
 		note_unknown_tables(RowExclusiveLock);
 		pgc_log_note(PGC_DID_ANYTHING, InvalidOid);
 	}
+	else if (was_logged && same_transaction && current.is_alone)
+	{
+		/* It was the start of a pipeline after all. */
+		note_unknown_tables(RowExclusiveLock);
+		pgc_log_note(PGC_LOCKED_ROWS, InvalidOid);
+	}
 
 	shown_queryid = MyBEEntry != NULL ? (int64) MyBEEntry->st_query_id : 0;
 	pgc_log_statement(debug_query_string + current.from, current.length,
@@ -132,6 +137,8 @@ begin_statement(const Query *query, int64 queryid, TimestampTz message)
 	if (!was_logged && same_transaction)
 		pgc_log_note_unseen();
 	current.has_run = false;
+	current.is_alone = !same_transaction && !IsTransactionBlock();
+	current.started = NULL;
 }
 
 /* Returns whether the statement that we are in is being logged. */
@@ -192,17 +199,14 @@ kind_of_write(const PlannedStmt *pstmt)
 	return PGC_LOCKED_ROWS;
 }
 
-static void
+static pg_noinline void
 note_plan(const PlannedStmt *pstmt)
 {
-	int			room = MAX_TABLES_IN_BLOCK;
+	int			room = MAX_TABLES;
 	ListCell   *cell;
 
-	current.has_run = true;
 	if (reads_no_table(pstmt))
 		return;
-	if (list_length(pstmt->rtable) > MAX_TABLES_OUTSIDE && !IsTransactionBlock())
-		room = MAX_TABLES_OUTSIDE;
 	pgc_log_note(PGC_DID_ANYTHING, InvalidOid);
 
 	foreach(cell, pstmt->rtable)
@@ -234,9 +238,16 @@ note_plan(const PlannedStmt *pstmt)
 void
 pgc_locks_executor_start(const QueryDesc *desc)
 {
-	if (enter_statement((int64) desc->plannedstmt->queryId))
-		note_plan(desc->plannedstmt);
+	if (!enter_statement((int64) desc->plannedstmt->queryId))
+		return;
+	current.has_run = true;
 	current.started = desc;
+
+	/* A transaction's only statement took all its locks, whichever they are. */
+	if (current.is_alone)
+		pgc_log_note(PGC_DID_ANYTHING, InvalidOid);
+	else
+		note_plan(desc->plannedstmt);
 }
 
 /* Bind starts a query's plan, and Execute, a message of its own, runs it. */
@@ -282,6 +293,7 @@ pgc_locks_utility_start(const PlannedStmt *pstmt)
 		return;
 	current.has_run = true;
 	current.started = NULL;
+	current.is_alone = current.is_alone && !IsA(node, TransactionStmt) && !IsA(node, VariableSetStmt);
 
 	switch (nodeTag(node))
 	{
@@ -328,7 +340,7 @@ pgc_locks_utility_start(const PlannedStmt *pstmt)
 static Oid
 note_named_table(const RangeVar *name, LOCKMODE mode)
 {
-	Oid			relid = RangeVarGetRelid(name, NoLock, true);
+	Oid			relid = IsTransactionBlock() ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
 
 	pgc_log_note((PgcNoteType) mode, relid);
 	if (OidIsValid(relid) && get_rel_relkind(relid) == RELKIND_RELATION && !has_subclass(relid))

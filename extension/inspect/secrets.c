@@ -19,12 +19,14 @@
 static bool
 mentions_secret(const char *text)
 {
-	for (const char *at = text; (at = strpbrk(at, "pP:")) != NULL; at++)
+	const char *url = strstr(text, "://");
+
+	for (const char *at = text; (at = strpbrk(at, "pP")) != NULL; at++)
 	{
-		if (pg_strncasecmp(at, "passw", 5) == 0 || strncmp(at, "://", 3) == 0)
+		if (pg_strncasecmp(at, "passw", 5) == 0)
 			return true;
 	}
-	return false;
+	return url != NULL && strchr(url, '@') != NULL;
 }
 
 /* A dollar sign before a digit is a parameter, and opens no string. */

@@ -9,8 +9,8 @@
 #define PGC_SECRETS_H
 
 /*
- * If a statement mentions a password or a URL, cut it off before its first
- * string constant.  The text is changed in place, and never grows.
+ * If a statement mentions a password, or has a URL with a login, cut it off
+ * before its first string constant.  The text is changed in place, and never grows.
  */
 extern void pgc_hide_secrets(char *text);
 

@@ -32,7 +32,7 @@ is_momentary(const LOCKTAG *tag)
 
 /* A time by which the holder had the lock, if it did not when a wait began */
 static TimestampTz
-granted_by(PgcProcRef holder, LockTagType type)
+granted_by(PgcProcRef holder, LockTagType type, bool waits_are_marked)
 {
 	PgcSession	session;
 	TimestampTz last_waited;
@@ -44,9 +44,9 @@ granted_by(PgcProcRef holder, LockTagType type)
 	if (!pgc_session_read(holder, &session, NULL, 0))
 		return DT_NOEND;
 
-	last_waited = pgc_last_waited(holder, type);
-	if (last_waited == DT_NOBEGIN)
+	if (!waits_are_marked)
 		return Max(session.state_change, session.xact_start);
+	last_waited = pgc_last_waited(holder, type);
 
 	/* An advisory lock can be older than the transaction. */
 	return type == LOCKTAG_ADVISORY ? last_waited : Max(last_waited, session.xact_start);
@@ -57,6 +57,7 @@ pgc_time_in_way(const PgcGraph *graph)
 {
 	int64	   *times = palloc0(sizeof(int64) * graph->ngroups);
 	const PgcWaiter **first = palloc0(sizeof(PgcWaiter *) * graph->nholder_sets);
+	bool		waits_are_marked = pgc_waits_are_marked();
 
 	for (const PgcWaiter *waiter = graph->waiters; waiter < graph->waiters + graph->nwaiters; waiter++)
 	{
@@ -73,7 +74,8 @@ pgc_time_in_way(const PgcGraph *graph)
 		for (int j = 0; j < graph->holder_sets[i].count; j++)
 		{
 			int			group = graph->holder_sets[i].holders[j].group;
-			TimestampTz since = granted_by(graph->groups[group].leader, first[i]->target.tag.locktag_type);
+			TimestampTz since = granted_by(graph->groups[group].leader, first[i]->target.tag.locktag_type,
+										   waits_are_marked);
 
 			since = Max(since, first[i]->wait_start);
 			if (since < graph->taken_at)

@@ -130,7 +130,7 @@ pgc_log_find(const PgcTransactionLog *log, uint64 id)
 
 void
 pgc_log_copy_text(const PgcTransactionLog *log, const PgcLoggedStatement *statement,
-				  char text[PGC_HISTORY_QUERY_SIZE])
+				  char query[PGC_HISTORY_QUERY_SIZE])
 {
 	const volatile PgcLoggedStatement *changing = statement;
 	int			offset = changing->offset;
@@ -138,8 +138,8 @@ pgc_log_copy_text(const PgcTransactionLog *log, const PgcLoggedStatement *statem
 
 	if (length >= PGC_HISTORY_QUERY_SIZE || offset + length > PGC_LOG_TEXT_BYTES)
 		offset = length = 0;
-	memcpy(text, &log->text[offset], length);
-	text[		length] = '\0';
+	memcpy(query, &log->texts[offset], length);
+	query[length] = '\0';
 }
 
 /* Add to held[] the modes of a PROCLOCK that we note.  False if it is full. */
@@ -286,7 +286,7 @@ make_room(void)
 
 		if (!keep[i])
 			continue;
-		memmove(&mine->text[bytes], &mine->text[statement.offset], statement.length);
+		memmove(&mine->texts[bytes], &mine->texts[statement.offset], statement.length);
 		statement.offset = bytes;
 		bytes += statement.length;
 		mine->statements[count++] = statement;
@@ -354,7 +354,7 @@ pgc_log_statement(const char *text, int length, int64 queryid, bool more_follows
 	statement->queryid = queryid;
 	statement->offset = mine->text_used;
 	statement->length = length;
-	memcpy(&mine->text[mine->text_used], text, length);
+	memcpy(&mine->texts[mine->text_used], text, length);
 	mine->text_used += length;
 	mine->more_follows = more_follows;
 	mine->rows_pending = false;
@@ -364,7 +364,7 @@ pgc_log_statement(const char *text, int length, int64 queryid, bool more_follows
 static bool
 has_text(const PgcLoggedStatement *statement, const char *text, int length)
 {
-	return statement->length == length && memcmp(&mine->text[statement->offset], text, length) == 0;
+	return statement->length == length && memcmp(&mine->texts[statement->offset], text, length) == 0;
 }
 
 bool
@@ -391,7 +391,7 @@ repeats_latest(uint64 id)
 
 	return earlier == latest ||
 		(earlier != NULL && latest->length < PGC_HISTORY_QUERY_SIZE - 1 &&
-		 has_text(earlier, &mine->text[latest->offset], latest->length));
+		 has_text(earlier, &mine->texts[latest->offset], latest->length));
 }
 
 /*
@@ -405,7 +405,7 @@ is_redundant(PgcNoteType type, Oid relid)
 
 	for (const PgcLogNote *note = mine->notes; note < mine->notes + mine->nnotes; note++)
 	{
-		if (note->type != type || note->relid != relid)
+		if (note->relid != relid || note->type != type)
 			continue;
 		if (found != NULL || (OidIsValid(relid) && type <= PGC_TOOK_ROW_EXCLUSIVE))
 			return true;
@@ -495,7 +495,7 @@ pgc_log_hand_over(TransactionId prepared_xid)
 	memcpy(copy->statements, mine->statements, sizeof(PgcLoggedStatement) * mine->nstatements);
 	memcpy(copy->notes, mine->notes, sizeof(PgcLogNote) * mine->nnotes);
 	memcpy(copy->held, mine->held, sizeof(PgcHeldLock) * mine->nheld);
-	memcpy(copy->text, mine->text, mine->text_used);
+	memcpy(copy->texts, mine->texts, mine->text_used);
 	end_write(copy);
 }
 

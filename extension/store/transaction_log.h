@@ -86,7 +86,7 @@ typedef struct PgcTransactionLog
 	PgcLoggedStatement statements[PGC_LOG_STATEMENTS];	/* oldest first */
 	PgcLogNote	notes[PGC_LOG_NOTES];	/* oldest first */
 	PgcHeldLock held[PGC_LOG_HELD_LOCKS];
-	char		text[PGC_LOG_TEXT_BYTES];
+	char		texts[PGC_LOG_TEXT_BYTES];
 } PgcTransactionLog;
 
 extern const PgcStore pgc_transaction_store;
@@ -119,6 +119,6 @@ extern bool pgc_log_visit(PgcProcRef ref, PgcLogVisitor look, void *arg);
 /* For a visitor.  The first gives NULL if the statement is not kept. */
 extern const PgcLoggedStatement *pgc_log_find(const PgcTransactionLog *log, uint64 id);
 extern void pgc_log_copy_text(const PgcTransactionLog *log, const PgcLoggedStatement *statement,
-							  char text[PGC_HISTORY_QUERY_SIZE]);
+							  char query[PGC_HISTORY_QUERY_SIZE]);
 
 #endif							/* PGC_TRANSACTION_LOG_H */

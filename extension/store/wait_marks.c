@@ -13,6 +13,7 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "store/wait_marks.h"
+#include "utils/guc.h"
 
 typedef struct WaitMarks
 {
@@ -80,14 +81,18 @@ pgc_mark_wait_end(int procno, LockTagType type, TimestampTz when)
 	SpinLockRelease(&slot->mutex);
 }
 
+bool
+pgc_waits_are_marked(void)
+{
+	return marks != NULL && strcmp(GetConfigOption("pg_contention.enabled", false, false), "on") == 0;
+}
+
 TimestampTz
 pgc_last_waited(PgcProcRef ref, LockTagType type)
 {
 	WaitMarks  *slot;
 	TimestampTz when;
 
-	if (marks == NULL)
-		return DT_NOBEGIN;
 	if (ref.pid == 0)
 		return 0;
 

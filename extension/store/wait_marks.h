@@ -17,9 +17,10 @@ extern const PgcStore pgc_wait_mark_store;
  * A process that has just got a lock after queueing for it has not been in the
  * way for long, however long those behind it have waited.  Whoever sees a wait
  * begin and end says so here.  pgc_last_waited() gives DT_NOEND during a wait
- * for that type of lock, 0 if there was none, and DT_NOBEGIN if we are not
- * preloaded and cannot know.
+ * for that type of lock, and 0 if there was none.  It may be asked only if
+ * pgc_waits_are_marked(), which needs preloading and recording to be on.
  */
+extern bool pgc_waits_are_marked(void);
 extern void pgc_mark_wait_start(int procno, int pid, const PgcTarget *target);
 extern void pgc_mark_wait_end(int procno, LockTagType type, TimestampTz when);
 extern TimestampTz pgc_last_waited(PgcProcRef ref, LockTagType type);

@@ -13,6 +13,7 @@
 #include <sys/socket.h>
 
 #include "common/ip.h"
+#include "inspect/secrets.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 #include "views/object_text.h"
@@ -107,6 +108,7 @@ emit_root(PgcRow *row, PgcReader *reader, const PgcIncident *incident, const Roo
 	int64		idle_us = pgc_idle_us(session, incident->graph->taken_at);
 	PgcRemedy	remedy = pgc_remedy(reader, incident, root->group);
 
+	pgc_hide_secrets(party->query);
 	put_identity(row, reader, session, visible);
 	pgc_row_text(row, prepared ? "prepared" : visible ? pgc_state_name(session->state) : NULL);
 	pgc_row_text(row, visible ? pgstat_get_wait_event(session->wait_event_info) : NULL);

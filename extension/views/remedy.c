@@ -30,12 +30,12 @@ time_literal(TimestampTz time)
 {
 	struct pg_tm fields;
 	fsec_t		fraction;
-	char text[	MAXDATELEN + 1];
+	char		buffer[MAXDATELEN + 1];
 
 	if (timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL) != 0)
 		return "NULL";
-	EncodeDateTime(&fields, fraction, false, 0, NULL, USE_ISO_DATES, text);
-	return psprintf("'%s+00'", text);
+	EncodeDateTime(&fields, fraction, false, 0, NULL, USE_ISO_DATES, buffer);
+	return psprintf("'%s+00'", buffer);
 }
 
 static char *

@@ -32,21 +32,21 @@ copy_log(const PgcTransactionLog *log, void *arg)
 	PgcTransactionLog *copy = arg;
 
 	memcpy(copy, log, offsetof(PgcTransactionLog, notes));
-	memcpy(copy->text, log->text, copy->text_used);
+	memcpy(copy->texts, log->texts, copy->text_used);
 }
 
 static void
-emit_statement(StatementScan *scan, uint64 seq, TimestampTz start, int64 queryid, char *text)
+emit_statement(StatementScan *scan, uint64 seq, TimestampTz start, int64 queryid, char *query)
 {
 	const PgcSession *session = &scan->session;
 	const char *gid = pgc_text(scan->reader, session->gid, session->dbid);
 
-	pgc_hide_secrets(text);
+	pgc_hide_secrets(query);
 	pgc_row_add(&scan->row, Int32GetDatum(session->pid), session->pid != 0);
 	pgc_row_count(&scan->row, seq, true);
 	pgc_row_add(&scan->row, TimestampTzGetDatum(start), true);
 	pgc_row_add(&scan->row, Int64GetDatum(queryid), queryid != 0);
-	pgc_row_text(&scan->row, pgc_text(scan->reader, text, session->dbid));
+	pgc_row_text(&scan->row, pgc_text(scan->reader, query, session->dbid));
 	pgc_row_text(&scan->row, session->pid == 0 && gid == NULL ? "" : gid);
 	pgc_row_emit(&scan->row);
 }
@@ -57,7 +57,7 @@ emit_transaction(StatementScan *scan, PgcProcRef ref)
 	const PgcTransactionLog *log = &scan->log;
 	const PgcSession *session = &scan->session;
 	bool		logged = pgc_log_visit(ref, copy_log, &scan->log) && (ref.pid == 0 || log->lxid == ref.lxid);
-	char		text[PGC_HISTORY_QUERY_SIZE] = "";
+	char		query[PGC_HISTORY_QUERY_SIZE] = "";
 
 	for (int i = 0; logged && i < log->nstatements; i++)
 	{
@@ -65,15 +65,15 @@ emit_transaction(StatementScan *scan, PgcProcRef ref)
 
 		if (statement->id < log->first)
 			continue;
-		pgc_log_copy_text(log, statement, text);
-		emit_statement(scan, statement->id - log->first + 1, statement->start, statement->queryid, text);
+		pgc_log_copy_text(log, statement, query);
+		emit_statement(scan, statement->id - log->first + 1, statement->start, statement->queryid, query);
 	}
 
 	/* A statement that waits for a table is not in the log until it has it. */
 	pgc_hide_secrets(scan->running);
 	if (session->kind != PGC_KIND_CLIENT || session->state != STATE_RUNNING)
 		return;
-	if (logged && session->query_start > log->message_start && strcmp(text, scan->running) != 0)
+	if (logged && session->query_start > log->message_start && strcmp(query, scan->running) != 0)
 		emit_statement(scan, log->latest - log->first + 2, session->query_start, session->queryid, scan->running);
 	else if (!logged && session->query_start == session->xact_start)
 		emit_statement(scan, 1, session->query_start, session->queryid, scan->running);

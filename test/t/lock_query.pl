@@ -123,6 +123,25 @@ subtest 'the extended protocol' => sub {
 	}
 };
 
+subtest 'a pipeline' => sub {
+	my $script = $db->node->basedir . '/pipeline.sql';
+
+	PostgreSQL::Test::Utils::append_to_file($script,
+		"\\startpipeline\nUPDATE a SET n = 1 WHERE id = 1;\nUPDATE a SET n = 1 WHERE id = 2;\n"
+		  . "SELECT pg_advisory_xact_lock(1);\n\\endpipeline\n");
+	$holder->query('SELECT pg_advisory_lock(1)');
+	my $bench = IPC::Run::start(
+		[ 'pgbench', '-n', '-t1', '-Mextended', '-f', $script, $db->node->connstr('postgres') ],
+		'>', \my $ignored);
+	$db->settle('SELECT count(*) FROM lock_waits', 1);
+	$waiter->block($db, $ROW);
+	is($db->query("SELECT blocker_lock_query IS NULL FROM lock_waits WHERE pid = $w"),
+		't', 'its first statement is a candidate, though it began no block');
+	$holder->query('SELECT pg_advisory_unlock(1)');
+	$waiter->finish;
+	$bench->finish;
+};
+
 subtest 'a prepared transaction' => sub {
 	$holder->query("BEGIN; LOCK b; UPDATE a SET n = 1; PREPARE TRANSACTION 'g'; BEGIN; TABLE a; ROLLBACK");
 	is(lock_query($ROW), 'UPDATE a SET n = 1;', 'keeps the statement for a row');
@@ -165,9 +184,9 @@ subtest 'transaction_statements' => sub {
 	$waiter->query('COMMIT');
 	$holder->finish;
 
-	$holder->query("ALTER ROLE bob PASSWORD 'hunter2'; SELECT 'host=x password=hunter2'; SELECT 'plain'");
+	$holder->query("ALTER ROLE bob PASSWORD 'hunter2'; SELECT 'host=x password=hunter2'; SELECT 'pg://u:hunter2\@h'; SELECT 'http://plain'");
 	is( $db->query("SELECT query $log AND seq > 2"),
-		"ALTER ROLE bob PASSWORD ...\nSELECT ...\nSELECT 'plain';", 'passwords are hidden');
+		"ALTER ROLE bob PASSWORD ...\nSELECT ...\nSELECT ...\nSELECT 'http://plain';", 'passwords are hidden');
 	$holder->query('ROLLBACK');
 };
 
