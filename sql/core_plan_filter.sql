@@ -9,9 +9,9 @@ SET enable_seqscan = off;
 PREPARE scan AS SELECT * FROM parent WHERE a = 1;
 CREATE INDEX first ON child (a);
 EXPLAIN (COSTS OFF) EXECUTE scan;
-DROP INDEX second;
+DROP INDEX first;
 EXPLAIN (COSTS OFF) EXECUTE scan;
-CREATE INDEX third ON child (a);
+CREATE INDEX second ON child (a);
 EXPLAIN (COSTS OFF) EXECUTE scan;
 RESET enable_seqscan;
 

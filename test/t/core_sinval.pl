@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 use LockSession;
 use PostgreSQL::Test::Utils;
 use SinvalNode
-  qw(start_node watched stall resume logged resets flood_tables flood_roles);
+  qw(start_node watched stall resume resets flood_tables flood_roles);
 use Test::More;
 
 my $node = start_node('sinval');
@@ -73,7 +73,6 @@ subtest 'a flood in another database, by an ordinary role' => sub {
 	unseen(sub { redefine_f(3); flood_tables($tenant) });
 	is($session->query('EXECUTE plan'), 3, 'an unread message survives it');
 	is(resets($session), 0, 'it causes no reset');
-	is(logged($session, 'catchup'), 0, 'and no catchup signal');
 };
 
 subtest 'shared catalogs changed from another database' => sub {

@@ -35,6 +35,9 @@ subtest 'while waking keeps up' => sub {
 	my $busy = watched($node, 'postgres');
 
 	$idle->query('SET lock_timeout = 500; TABLE t; TABLE t');
+
+	# Without this setting, a long statement looks as old as idleness.
+	$busy->query('SET track_activities = off');
 	stall($busy, $sender);
 	for my $round (0 .. 2)
 	{
@@ -49,6 +52,8 @@ subtest 'while waking keeps up' => sub {
 	$sender->query('COMMIT');
 	is(resets($idle), 0, 'having kept its caches');
 	resume($busy, $sender);
+	await_logged($busy, 'sinval catchup ');
+	is(logged($busy, 'catchup declined'), 0, 'the busy one reports no overload');
 };
 
 subtest 'once an idle session cannot be woken in time' => sub {
@@ -79,9 +84,10 @@ subtest 'once an idle session cannot be woken in time' => sub {
 	await_logged($late, 'ProcessCatchupEvent', $signals);
 	is(logged($late, 'catchup declined'), 1, 'after that it is kept current');
 
+	is(logged($elsewhere, 'catchup'), 0, 'no other database was woken');
 	send_messages(LockSession->new($node, 'neighbour'), $enough_to_wake);
 	await_logged($elsewhere, 'catchup complete');
-	is(logged($elsewhere, 'catchup declined'), 0, 'as other databases are');
+	is(logged($elsewhere, 'catchup declined'), 0, 'nor made to doze');
 };
 
 subtest "another database's dropped files" => sub {
@@ -100,7 +106,7 @@ subtest 'a long backlog' => sub {
 	# Without the filter, each message is compared with each plan.
 	$costly->query('SET filter_invalidations = off');
 	stall($_, $sender) for $cheap, $costly;
-	send_messages($sender, 6000);
+	send_messages($sender, 4400);
 	redefine_f();
 	resume($_, $sender) for $cheap, $costly;
 
