@@ -84,16 +84,18 @@ sub resume
 	return;
 }
 
-# Keep idle sessions from running, as a shortage of CPU would, until thaw().
+# Keep an idle session from running, as a shortage of CPU would, until thaw().
 my %frozen;
 
 sub freeze
 {
-	for my $pid (map { $_->pid } @_)
-	{
-		kill 'STOP', $pid or croak "cannot stop process $pid: $!";
-		$frozen{$pid} = 1;
-	}
+	my ($session, $observer) = @_;
+	my $pid = $session->pid;
+
+	$observer->settle("SELECT wait_event FROM pg_stat_get_activity($pid)",
+		'ClientRead');
+	kill 'STOP', $pid or croak "cannot stop process $pid: $!";
+	$frozen{$pid} = 1;
 	return;
 }
 

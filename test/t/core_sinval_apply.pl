@@ -24,7 +24,7 @@ $subscriber->query($_)
   for 'CREATE TABLE plain (a int)',
   'CREATE TABLE parted (a int, k int DEFAULT 0) PARTITION BY LIST (k)',
   'CREATE TABLE part PARTITION OF parted DEFAULT',
-  "CREATE SUBSCRIPTION copy CONNECTION '$connection' PUBLICATION everything"
+  "CREATE SUBSCRIPTION copy CONNECTION \$\$$connection\$\$ PUBLICATION everything"
   . ' WITH (create_slot = false, copy_data = false)';
 
 # Move the column to a new place, where a stale map of columns would not put its value.

@@ -61,11 +61,11 @@ subtest 'once an idle session cannot be woken in time' => sub {
 	my $other = watched($node, 'postgres');
 	my $elsewhere = watched($node, 'neighbour');
 
-	freeze($late);
+	freeze($late, $sender);
 	redefine_f();
 	send_messages($sender, $enough_to_wake);
 	$other->query('SELECT 1');
-	freeze($other);
+	freeze($other, $sender);
 	send_messages($sender, $enough_to_wake);
 	for my $session ($late, $other)
 	{
@@ -128,7 +128,7 @@ subtest 'sinval_catchup_timeout = 0' => sub {
 	$sender = LockSession->new($node);
 	my $idle = watched($node, 'postgres');
 
-	freeze($idle);
+	freeze($idle, $sender);
 	send_messages($sender, 2 * $enough_to_wake);
 	thaw($idle);
 	await_logged($idle, 'catchup complete');

@@ -34,7 +34,7 @@ sub frozen_behind
 	my ($count, $database) = @_;
 	my $session = watched($node, $database);
 
-	freeze($session);
+	freeze($session, $sender);
 	send_messages(LockSession->new($node, $database), $count);
 	return $session;
 }
@@ -89,7 +89,7 @@ subtest 'the backlogs of dozing sessions' => sub {
 	{
 		my $sleeper = shift @sleepers;
 
-		freeze($sleeper);
+		freeze($sleeper, $sender);
 		send_messages(LockSession->new($node, $database), 4200);
 		thaw($sleeper);
 		await_logged($sleeper, 'catchup declined');
