@@ -41,8 +41,9 @@ def measure(args: argparse.Namespace) -> list[str]:
         installs = {"stock": open_install(args.stock, scratch), "patched": open_install(args.patched, scratch)}
         peers = [peer for name, install in installs.items()
                  for peer in (Peer(name, install), Peer(f"{name}, deadlock_timeout 200 ms", install, EAGER_DETECTOR))]
-        jobs = [Job(replace(base.with_clients(clients), name=f"{PREFIX}{clients}", min_seconds=1), peers)
-                for clients in args.clients]
+        # A turn must be long enough for each client to get past its slow first transactions.
+        jobs = [Job(replace(base.with_clients(clients), name=f"{PREFIX}{clients}", min_seconds=1 + clients // 70),
+                    peers) for clients in args.clients]
         args.output.mkdir(parents=True, exist_ok=True)
         schedule = Schedule(Lab(scratch, installs["stock"], 1, None), args.output, args.rounds, args.seconds)
         schedule.time(schedule.load(jobs))

@@ -355,6 +355,36 @@ scene 'upserts do not follow a row that loses their key' => sub {
 	$admin->query('DROP INDEX t_first');
 };
 
+scene 'a deleter leaves the queue before it runs a subquery' => sub {
+	my $delete = 'DELETE FROM t WHERE id = 1';
+
+	$other->query('SELECT pg_advisory_lock(1)');
+	is( $rows->line_up(
+			$writer, update('w'),
+			[ $head, "$delete AND (log = '' OR (SELECT pg_advisory_xact_lock(1) IS NULL))" ],
+			[ $other, $delete ]),
+		'advisory done',
+		'so the session that it waits for gets the row');
+	$other->finish;
+	$other->query('SELECT pg_advisory_unlock(1)');
+	is($head->finish, 'ok', 'and there is no deadlock');
+};
+
+scene 'upserts do not wait for a key-share lock on a row that left their index' => sub {
+	my $upsert = "INSERT INTO t VALUES (%d, 'w') ON CONFLICT (length(log)) WHERE log <> '' DO UPDATE SET id = t.id";
+
+	$admin->query(update('w') . q{; CREATE UNIQUE INDEX t_length ON t (length(log)) WHERE log <> ''});
+	$sharer->query('BEGIN; SELECT FROM t WHERE id = 1 FOR KEY SHARE');
+	$rows->line_up($writer, update(''), [ $head, sprintf $upsert, 3 ]);
+	$holder->query("BEGIN; UPDATE t SET log = '' WHERE id = 1");
+	$rows->start($second, sprintf $upsert, 4);
+	$holder->query('COMMIT');
+	is(places($head, $second), 'transactionid done', 'one that came later inserts');
+	$sharer->query('COMMIT');
+	is(outcomes($head, $second), 'ok ok', 'both succeed');
+	$admin->query('DROP INDEX t_length');
+};
+
 scene 'catalog rows have no queue' => sub {
 	my $update = "UPDATE pg_description SET description = description WHERE objoid = 'now'::regproc";
 
@@ -364,12 +394,12 @@ scene 'catalog rows have no queue' => sub {
 
 scene 'a deadlock through the queue spares its head' => sub {
 	$second->query('BEGIN; ' . update('s', 2));
-	$head->query('SET deadlock_timeout = 1');
+	$_->query('SET deadlock_timeout = 1') for $head, $second;
 	stop_at($head, 'row-queue-at-head');
 	queue_up();
 	is($rows->start($holder, update('h', 2)), 'transactionid', 'the holder waits for a member');
 
-	# Only the head will check: the others' deadlock_timeout is an hour.
+	# The member has made its check, and the holder's is an hour away.
 	wake('row-queue-at-head');
 	LockSession::wait_until('a victim', sub { LockSession::ended(1, $head, $second) });
 	ok(!$head->poll(0), 'the head, whose wait closes the cycle, waits on');
