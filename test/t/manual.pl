@@ -46,6 +46,10 @@ $idle->query('BEGIN; SELECT count(*) FROM orders');
 $stats->block($ddl, 'ALTER TABLE orders ADD note text');
 $stats->block($reader, 'TABLE orders', 1000);
 
+$stats->settle(
+	"SELECT pg_sleep(0.1), count(*) FROM diagnose() WHERE finding IN ('idle transaction', 'DDL queue')", '|2');
+$stats->settle("SELECT pg_sleep(0.1), count(*) FROM waits() WHERE outcome = 'unfinished'", '|2');
+
 my $idle_pid = $idle->pid;
 my %expected = (
 	'Sessions hang now' => [
@@ -55,7 +59,13 @@ my %expected = (
 	'One statement hangs now' => [qr/public\.orders.*holds.*queued_ahead/s],
 	'It is slow, and you do not know why' =>
 	  [qr/^idle transaction\|pid $idle_pid\|/m],
-	'It stalled last night' => [qr/^public\.counter\|report\|UPDATE counter SET n = 0/m],
+	'It stalled last night' => [
+		qr/^report\|SELECT count.*\|postgres\|public\.orders\|/m,
+		qr/\(not recorded\)/,
+		qr/idle in transaction.*ALTER/s,
+		qr/\|ALTER TABLE.*\|public\.orders\|unfinished\|1\|/,
+		qr/^idle transaction\|pid $idle_pid\|/m
+	],
 	'Deadlocks and lock timeouts' => [
 		qr/\A\z/,
 		$stats->exact ? qr/\|lock_timeout\|public\.orders\|TRUNCATE/ : qr/\A(?:.*\|lock_timeout\|.*)?\z/

@@ -34,6 +34,9 @@ models  header:stdio.h       libc6-dev
 models  command:ccache       ccache
 bench   command:python3      python3
 bench   command:valgrind     valgrind
+browser command:chromium     chromium
+pooler  library:libevent-2.1.so  libevent-2.1-7
+pooler  library:libcares.so  libc-ares2
 dist    command:git          git
 dist    command:unzip        unzip
 deb     command:dpkg-buildpackage   dpkg-dev
@@ -50,6 +53,7 @@ is_present() {
 	case $1 in
 	command:*) command -v "$what" ;;
 	path:*) test -e "$what" ;;
+	library:*) [[ $(PATH=$PATH:/sbin ldconfig -p) == *"$what"* ]] ;;
 	perl:*) perl "-M$what" -e 1 ;;
 	header:*) echo "#include <$what>" | gcc -E -x c - ;;
 	esac >/dev/null 2>&1
@@ -114,8 +118,8 @@ cache_program() {
 		apt-get update || true
 		env -C "$work" apt-get download "$1" || return 1
 	fi
-	dpkg-deb --fsys-tarfile "$work"/*.deb | tar -C "$work" -x "./usr/bin/$2" &&
-		mv "$work/usr/bin/$2" "$CACHE/programs/$2.$$" && mv "$CACHE/programs/$2.$$" "$CACHE/programs/$2"
+	dpkg-deb --fsys-tarfile "$work"/*.deb | tar -C "$work" -x --wildcards "./usr/*bin/$2" &&
+		mv "$work"/usr/*bin/"$2" "$CACHE/programs/$2.$$" && mv "$CACHE/programs/$2.$$" "$CACHE/programs/$2"
 }
 
 # unpack_programs FOLDER PACKAGE:PROGRAM...: put each program in FOLDER, or fail if one is not to be had.
