@@ -53,6 +53,7 @@ typedef struct Worker
 	uint64		unrecorded_us;	/* since the last sample for the history */
 	uint64		uncounted_us;	/* since the counters were read */
 	int64		recorded_second;
+	FullTransactionId horizon;
 	int			nsessions;		/* in the last sample */
 } Worker;
 
@@ -99,7 +100,9 @@ take_sample(Worker *worker, bool requested)
 	worker->unrecorded_us += sample.duration_us;
 	worker->uncounted_us += elapsed_us;
 
-	sample.horizon = ReadNextFullTransactionId();
+	/* An older horizon is safe, and XidGenLock may be the very trouble. */
+	pgc_try_read_next_xid(&worker->horizon);
+	sample.horizon = worker->horizon;
 	pgc_sample_sessions(&sample);
 	worker->nsessions = sample.nsessions;
 
@@ -135,6 +138,7 @@ start_sampling(Worker *worker)
 
 	pgc_note_counters(&ignored, 0);
 	memset(worker, 0, sizeof(Worker));
+	worker->horizon = ReadNextFullTransactionId();
 	INSTR_TIME_SET_CURRENT(worker->last_sample);
 	worker->recorded_second = GetCurrentTimestamp() / USECS_PER_SEC;
 }

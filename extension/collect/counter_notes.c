@@ -127,10 +127,11 @@ note_processes(PgcNoteList *list, uint64 elapsed_us)
 		uint32		its_locks = row->pid != 0 ? pgc_source->fast_path_locks(row->procno) : 0;
 
 		if (mark->pid != row->pid)
-			*mark = (ProcessMark)
 		{
-			.pid = row->pid,.skipped_rows = mark->skipped_rows
-		};
+			mark->pid = row->pid;
+			mark->fastpath_overflows = mark->sinval_sent = 0;
+			mark->recently_sent = 0;
+		}
 
 		/* A victim counts its reset when it next runs, which can be later. */
 		mark->recently_sent = mark->recently_sent * decay +
@@ -144,12 +145,12 @@ note_processes(PgcNoteList *list, uint64 elapsed_us)
 		mark->fastpath_overflows = row->counters.fastpath_overflows;
 
 #define ADD_COUNTER(name) sums.name += row->counters.name;
-		LOCKSTATS_COUNTERS(ADD_COUNTER)
+		LOCKSTATS_COUNTERS(ADD_COUNTER);
 	}
 
 #define SUBTRACT_COUNTER(name) grown.name = growth(total_marks.name, sums.name);
-	LOCKSTATS_COUNTERS(SUBTRACT_COUNTER)
-		total_marks = sums;
+	LOCKSTATS_COUNTERS(SUBTRACT_COUNTER);
+	total_marks = sums;
 
 	weak_locks = grown.fastpath_grants + grown.fastpath_overflows + grown.fastpath_conflicts;
 	if (grown.fastpath_overflows > 0)

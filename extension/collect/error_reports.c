@@ -33,7 +33,7 @@ exhausted_setting(const ErrorData *error)
 	return NULL;
 }
 
-/* PL/pgSQL's RAISE can give any text, but its message_id is "%s". */
+/* Its SQLSTATE is that of any serialization failure, so go by the untranslated text. */
 static bool
 is_recovery_conflict(const ErrorData *error)
 {

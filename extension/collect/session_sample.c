@@ -35,8 +35,10 @@ typedef struct Watch
 	uint32		wait_event_info;
 	TimestampTz state_change;
 	TimestampTz wait_start;
-	TimestampTz xact_start;		/* these three are from when it was last a */
-	TimestampTz root_at;		/* root, and 0 if it has waited since */
+
+	/* From when it was last a root */
+	TimestampTz root_at;		/* 0 if it has waited since */
+	TimestampTz xact_start;
 	TimestampTz blocking_since;
 } Watch;
 
@@ -138,10 +140,9 @@ include(Look *look, PgcProcRef ref)
 		return look->index_of[ref.procno];
 
 	is_process = pgc_session_read(ref, &session, query, sizeof(query)) && session.kind != PGC_KIND_PREPARED;
-	look->members[look->count] = (Member)
-	{
-		.procno = ref.procno,.wait_event_info = session.wait_event_info
-	};
+	memset(&look->members[look->count], 0, sizeof(Member));
+	look->members[look->count].procno = ref.procno;
+	look->members[look->count].wait_event_info = session.wait_event_info;
 	sampled = &look->sessions[look->count];
 	memset(sampled, 0, sizeof(PgcSampledSession));
 

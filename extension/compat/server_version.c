@@ -140,6 +140,19 @@ pgc_fast_path_is_full(const volatile PGPROC *proc)
 #endif
 }
 
+void
+pgc_try_read_next_xid(FullTransactionId *next)
+{
+	if (!LWLockConditionalAcquire(XidGenLock, LW_SHARED))
+		return;
+#if PG_VERSION_NUM >= 170000
+	*next = TransamVariables->nextXid;
+#else
+	*next = ShmemVariableCache->nextXid;
+#endif
+	LWLockRelease(XidGenLock);
+}
+
 /* Find a structure that the server made in shared memory when it started. */
 static void *
 attach(const char *name, Size size)

@@ -14,6 +14,7 @@
 #error "pg_contention supports PostgreSQL 15.1 to 18: set PG_CONFIG to the pg_config of one of those"
 #endif
 
+#include "access/transam.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
@@ -87,6 +88,9 @@ extern uint32 pgc_partitions_in_use(const PGPROC *proc);
 
 /* Could a weak lock find no place in a process's fast path?  For stock servers. */
 extern bool pgc_fast_path_is_full(const volatile PGPROC *proc);
+
+/* Read the next XID, unless that would mean waiting for XidGenLock. */
+extern void pgc_try_read_next_xid(FullTransactionId *next);
 
 extern void pgc_attach_server_state(void);
 extern volatile PgBackendStatus *pgc_status_entry(const PGPROC *proc);

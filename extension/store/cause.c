@@ -117,16 +117,16 @@ begins(const char *value, const char *prefix)
 }
 
 static bool
-phrase_at(const char *text, const char *phrase)
+phrase_at(const char *at, const char *phrase)
 {
 	for (; *phrase != '\0'; phrase++)
 	{
-		size_t		length = *phrase == ' ' ? strspn(text, " \t\r\n") :
-			pg_ascii_tolower((unsigned char) *text) == (unsigned char) *phrase;
+		size_t		length = *phrase == ' ' ? strspn(at, " \t\r\n") :
+			pg_ascii_tolower((unsigned char) *at) == (unsigned char) *phrase;
 
 		if (length == 0)
 			return false;
-		text += length;
+		at += length;
 	}
 	return true;
 }
@@ -161,6 +161,23 @@ statement_says(const PgcSampledParty *who)
 	known_ids[slot] = who->queryid;
 	known_flags[slot] = flags;
 	return flags;
+}
+
+/* Is any session of a sample creating one?  Hundreds of its waiters may ask. */
+static bool
+makes_temporary_tables(const PgcSample *sample)
+{
+	static TimestampTz known_time;
+	static bool answer;
+
+	if (sample->time != known_time)
+	{
+		known_time = sample->time;
+		answer = false;
+		for (int i = 0; i < sample->nsessions && !answer; i++)
+			answer = (statement_says(&sample->sessions[i].who) & SAYS_TEMPORARY) != 0;
+	}
+	return answer;
 }
 
 static bool
@@ -212,8 +229,8 @@ judge_root(const PgcSample *sample, const PgcSampledSession *root)
 		return PGC_CAUSE_NONE;
 
 	/*
-	 * Outside a transaction only a session-level advisory lock can be held.  A
-	 * pool lends such a connection out again, so it need not stay idle.
+	 * Outside a transaction only a session-level advisory lock can be held.
+	 * A pool lends such a connection out again, so it need not stay idle.
 	 */
 	return is(root->state, "idle") ? PGC_CAUSE_IDLE_ADVISORY_LOCK : PGC_CAUSE_LONG_TRANSACTION;
 }
@@ -340,9 +357,8 @@ pgc_judge_session(const PgcSample *sample, const PgcSampledSession *session)
 		return verdict;
 
 	verdict.symptom = judge_symptom(session);
-	if (verdict.symptom == PGC_CAUSE_INVALIDATIONS &&
-		(is(session->state, "idle") || (statement_says(&session->who) & SAYS_TEMPORARY)))
-		verdict.remark = "temporary tables or idle sessions";
+	if (verdict.symptom == PGC_CAUSE_INVALIDATIONS && makes_temporary_tables(sample))
+		verdict.remark = "temporary tables";
 
 	if (verdict.symptom != PGC_CAUSE_NONE && session->root != PGC_SAMPLE_NOBODY)
 	{
@@ -350,7 +366,7 @@ pgc_judge_session(const PgcSample *sample, const PgcSampledSession *session)
 
 		if (begins(root->state, "idle"))
 			verdict.remark = root->state;
-		else
+		else if (!is(root->wait_event_type, "Lock"))
 			verdict.remark = root->wait_event;
 
 		verdict.culprit = judge_root(sample, root);

@@ -90,7 +90,8 @@ typedef struct PgcVerdict
 {
 	PgcCause	symptom;		/* the kind of wait */
 	PgcCause	culprit;		/* what a root that does not move is doing */
-	const char *remark;			/* a detail that goes with the symptom, or NULL */
+	const char *remark;			/* a detail that goes with the symptom, or
+								 * NULL */
 } PgcVerdict;
 
 extern const char *pgc_cause_name(PgcCause cause);

@@ -95,7 +95,9 @@ look_up(PgcCauseTable *table, const PgcCauseKey *key)
 {
 	for (PgcCauseTotal *total = table->totals; total < table->totals + table->count; total++)
 	{
-		if (total->key.instance == key->instance && memcmp(&total->key, key, sizeof(PgcCauseKey)) == 0)
+		if (total->key.instance == key->instance && total->key.cause == key->cause &&
+			total->key.is_rest == key->is_rest && total->key.is_private == key->is_private &&
+			total->key.userid == key->userid && total->key.root_userid == key->root_userid)
 			return total;
 	}
 	return NULL;

@@ -17,7 +17,6 @@
 #define PGC_EXAMPLE_QUERY_SIZE	204
 #define PGC_EXAMPLE_WORD_SIZE	48
 
-/* Compared as bytes: zero it before filling it in. */
 typedef struct PgcCauseKey
 {
 	PgcCause	cause;
@@ -42,7 +41,8 @@ typedef struct PgcExampleParty
 typedef struct PgcExample
 {
 	PgcExampleParty who;
-	char		subject[GIDSIZE];	/* wait event, note's subject, or root's GID */
+	char		subject[GIDSIZE];	/* wait event, note's subject, or root's
+									 * GID */
 
 	bool		has_object;
 	LOCKTAG		tag;
@@ -60,7 +60,8 @@ typedef struct PgcExample
 	char		blocker_query[PGC_EXAMPLE_QUERY_SIZE];
 
 	PgcExampleParty root;
-	char		root_state[PGC_EXAMPLE_WORD_SIZE];	/* or its kind, if no client */
+	char		root_state[PGC_EXAMPLE_WORD_SIZE];	/* or its kind, if no
+													 * client */
 	char		root_wait_event[PGC_EXAMPLE_WORD_SIZE];
 	char		root_lock_query[PGC_EXAMPLE_QUERY_SIZE];
 } PgcExample;

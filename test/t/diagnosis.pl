@@ -145,17 +145,6 @@ subtest 'a query on a hundred unpruned partitions' => sub {
 		't', 'overflows are seen while their session is idle');
 };
 
-subtest 'temporary-table churn on a stock server' => sub {
-	plan skip_all => 'a patched server counts the resets' if $db->exact;
-
-	$db->clear;
-	load_until('cache resets', 'CREATE TEMP TABLE scratch (a int); DROP TABLE scratch;', '-c60');
-	like(
-		finding('cache resets', 'subject, removed_by_patches, advice'),
-		qr/^SInval(Read|Write)\|t\|Reuse temporary tables.*patch series removes/,
-		'is inferred from the waits for the queue');
-};
-
 SKIP:
 {
 	skip 'needs the counters of a patched server', 3 unless $db->exact;

@@ -197,6 +197,24 @@ subtest 'a pinned buffer' => sub {
 	release_all();
 };
 
+subtest 'a vacuum in the way' => sub {
+	$db->query(
+		q{CREATE TABLE slow WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1, fillfactor = 10)
+		  AS SELECT generate_series(1, 30000) g;
+		  SELECT pg_stat_force_next_flush()});
+	$db->query('ALTER SYSTEM SET autovacuum = on; ALTER SYSTEM SET autovacuum_naptime = 1; SELECT pg_reload_conf()');
+	my $vacuum = "FROM pg_stat_progress_vacuum WHERE relid = 'slow'::regclass";
+	$db->settle("SELECT count(*) $vacuum", 1);
+	my $pid = $db->query("SELECT pid $vacuum");
+
+	$db->clear;
+	waiter("SET deadlock_timeout = '1h'; DROP TABLE slow");
+	finding_like($db, "autovacuum: pid $pid", qr/public\.slow.* => Autovacuum yields/, 'is not to be ended');
+	findings_are($db, ["autovacuum: pid $pid"], 'and is no long transaction');
+	$db->query("ALTER SYSTEM RESET ALL; SELECT pg_reload_conf(), pg_cancel_backend($pid)");
+	release_all();
+};
+
 subtest 'queues that move' => sub {
 	my $script = <<'END';
 \if :client_id = 0

@@ -44,7 +44,12 @@ RETURN CASE finding
         'Change the row last in its transaction and commit at once, or spread it over several rows.',
         CASE WHEN e.query ~* '\mfor\s+update\M' AND e.query ~* '\mlimit\M' AND e.query !~* '\mskip\s+locked\M'
              THEN ' If the rows are jobs, have each worker take the next free one with SKIP LOCKED.' END,
-        CASE WHEN e.most >= 16 THEN ' More sessions only lengthen the queue, so let fewer run this at once.' END)
+        CASE WHEN e.most >= 16 THEN ' More sessions only lengthen the queue, so let fewer run this at once.' END,
+        CASE WHEN e.most < 16 THEN NULL
+             WHEN current_setting('row_lock_queues', true) = 'off'
+             THEN ' Turn row_lock_queues on, and a commit wakes one waiter instead of all.'
+             WHEN NOT patched
+             THEN ' The pg_contention patch series makes a long queue cheaper, though its sessions still take turns.' END)
     WHEN 'foreign key' THEN CASE WHEN coalesce(e.root_lock_query, e.blocker_query) ~* '\mfor\s+update\M'
         THEN 'Lock the parent row FOR NO KEY UPDATE instead of FOR UPDATE. That keeps other writers out just as '
             'well, and lets foreign keys be checked.'
@@ -136,9 +141,10 @@ RETURN CASE finding
     WHEN 'SKIP LOCKED queue' THEN
         'Workers step over each other''s rows at the head of the queue, and each added worker lengthens every scan. '
         'Run fewer workers, let each take a batch of jobs, or split the queue. Vacuum it often.'
-    WHEN 'hot page' THEN
-        'Many sessions use one page while it is being changed, such as a small busy table''s or the end of a growing '
-        'index. Spread the rows with a lower fillfactor or hash partitions, or run fewer sessions at once.'
+    WHEN 'hot page' THEN CASE WHEN e.query ~* '^\s*(create|drop|alter)\s'
+        THEN 'Many sessions run DDL at once, and meet on the catalogs'' pages. Do less of it: reuse temporary tables.'
+        ELSE 'Many sessions use one page while it is being changed, such as a small busy table''s or the end of a growing '
+            'index. Spread the rows with a lower fillfactor or hash partitions, or run fewer sessions at once.' END
     WHEN 'buffer mapping' THEN
         'Sessions look pages up while others replace them. Read fewer pages, or raise shared_buffers.'
     WHEN 'fast-path overflow' THEN CASE WHEN patched

@@ -88,7 +88,10 @@ chosen (finding, e, wait_time) AS (
                ELSE cause
            END, e, wait_time
     FROM waits
-    WHERE notable
+    -- These two cost far more CPU than waiting, so less waiting will do.
+    WHERE (notable OR (wait_time >= greatest(1000, session_time / 100) AND
+                       ((cause = 'invalidations' AND remark IS NOT NULL) OR
+                        (cause = 'lock manager' AND EXISTS (SELECT FROM overflow o WHERE o.cause = 'fast path full')))))
       AND NOT (cause = 'lock manager' AND
                (SELECT coalesce(sum(o.count), 0) FROM overflow o WHERE o.cause = 'fast-path overflow') >
                (SELECT coalesce(sum(s.count), 0) FROM seen s WHERE s.cause = 'strong locks'))
@@ -124,6 +127,7 @@ named AS (
                      WHEN finding = 'WAL flush' THEN 'pg_wal'
                      WHEN finding = 'subtransactions' THEN 'pg_subtrans'
                      WHEN finding = 'MultiXacts' THEN 'pg_multixact'
+                     WHEN finding = 'SKIP LOCKED queue' THEN 'its workers'
                      WHEN finding = 'NOTIFY' THEN 'commits that notify'
                      WHEN finding = 'slot creation' THEN 'logical replication slot'
                      WHEN (e).cause = 'cache resets' THEN 'invalidation queue'
