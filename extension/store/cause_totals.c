@@ -214,6 +214,16 @@ hash_object(const PgcSampledObject *object, const PgcSampledParty *who)
 	return hash_combine64(who->dbid, hash_statement(who));
 }
 
+/* Behind a pooler one pid serves many applications and transactions in turn. */
+static uint64
+hash_root(const PgcSampledSession *root)
+{
+	if (root->gid != NULL)
+		return hash_text(root->gid, GIDSIZE);
+	return hash_combine64(hash_text(root->who.application_name, NAMEDATALEN) << 32 | (uint32) root->who.pid,
+						  (uint64) root->lock_queryid);
+}
+
 static void
 keep_party(PgcExampleParty *kept, const PgcSampledParty *who)
 {
@@ -306,7 +316,7 @@ total_for_sighting(PgcCauseTable *table, PgcCause cause, const PgcSampledSession
 		key.instance = hash_text(session->wait_event != NULL ? session->wait_event : session->object.locktype,
 								 NAMEDATALEN);
 	else if ((flags & PGC_BY_ROOT) && root != NULL)
-		key.instance = root->gid != NULL ? hash_text(root->gid, GIDSIZE) : (uint64) root->who.pid;
+		key.instance = hash_root(root);
 	return total_for(table, &key);
 }
 
