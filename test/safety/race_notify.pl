@@ -24,8 +24,8 @@ $listener->query('LISTEN c');
 
 my $IN_LINE = 'NotifyCommitOrder';
 my $FOR_LOCK = 'object';
-my ($QUEUED, $FLUSHED, $FIRST) =
-  map { "notify-commit-$_" } qw(queued before-standby-wait before-visible);
+my ($DOOR, $QUEUED, $FLUSHED, $FIRST, $VISIBLE) =
+  map { "notify-commit-$_" } qw(at-door queued before-standby-wait before-visible visible);
 
 sub commit_of
 {
@@ -188,6 +188,40 @@ subtest 'a full queue' => sub {
 	wake($FLUSHED);
 	all_succeed($s1, $s2);
 	delivered('a b');
+};
+
+subtest 'a commit that is slow to clean up' => sub {
+	my $pages = "SELECT count(pg_notify('elsewhere', rpad(i::text, 7900))) FROM generate_series(1, 6) i;";
+
+	$listener->query('UNLISTEN *');
+	stop_at($s1, $VISIBLE, commit_of('a'));
+	is($s2->attempt($pages x 15), 'ok', 'does not make the queue fill up');
+	wake($VISIBLE);
+	all_succeed($s1);
+
+	$s2->attempt($pages =~ s/1, 6/1, 70/r);
+	is($s2->attempt("NOTIFY c, 'b'"), 'ok', 'nor does a queue stay full of aborted entries');
+	$listener->query('LISTEN c');
+	delivered('');
+};
+
+subtest 'the door' => sub {
+	my $used_door = sub { $_[0]->finish; return $_[0]->output =~ /\Q$DOOR/ ? 'door' : 'no door' };
+
+	$s2->query("SELECT injection_points_attach('$DOOR', 'notice')");
+	$s2->submit(commit_of('a', 'SET LOCAL lock_timeout = 900'));
+	is($used_door->($s2), 'no door', 'is not for a short lock_timeout');
+
+	stop_at($s1, $FLUSHED, commit_of('b', 'SET LOCAL notify_group_commit = off'));
+	start_waiting($s2, commit_of('c'), $FOR_LOCK);
+	wake($FLUSHED);
+	all_succeed($s1);
+	is($used_door->($s2), 'no door', 'is closed while a commit keeps the lock');
+
+	$s2->submit(commit_of('d'));
+	is($used_door->($s2), 'door', 'and open afterwards');
+	$admin->query("SELECT injection_points_detach('$DOOR')");
+	delivered('a b c d');
 };
 
 subtest 'LISTEN during commits' => sub {

@@ -189,6 +189,33 @@ subtest 'two requests on one table' => sub {
 	$ddl2->query('COMMIT');
 };
 
+subtest 'an ordinary request behind it keeps its place' => sub {
+	my $index = $db->session;
+
+	$report->query('BEGIN; TABLE t');
+	$app2->query('BEGIN; INSERT INTO t VALUES (1)');
+	$db->stand_aside($ddl, 'BEGIN; LOCK t; COMMIT');
+	$index->block($admin, 'BEGIN; LOCK t IN SHARE MODE; COMMIT');
+	isnt($app->block($admin, 'BEGIN; TABLE t; INSERT INTO t VALUES (1); COMMIT'),
+		'no wait', 'a reader that was let by cannot write ahead of it');
+	$_->query('COMMIT') for $app2, $report;
+	is($_->finish, 'ok', 'all complete') for $index, $app, $ddl;
+};
+
+subtest 'a wait for an ordinary request does not put off its attempts' => sub {
+	my ($index, $writer) = map { $db->session } 1 .. 2;
+
+	$report->query('BEGIN; TABLE t');
+	$db->stand_aside($ddl, 'BEGIN; LOCK t; COMMIT');
+	$app2->query('BEGIN; INSERT INTO t VALUES (1)');
+	$index->block($admin, 'BEGIN; LOCK t IN SHARE MODE; COMMIT');
+	$writer->block($admin, 'INSERT INTO t VALUES (1)');
+	$report->query('COMMIT');
+	$db->await($ddl, 'yield_count = 2');
+	$app2->query('COMMIT');
+	is($_->finish, 'ok', 'all complete') for $ddl, $index, $writer;
+};
+
 subtest 'a prepared holder' => sub {
 	$report->query('BEGIN; TABLE t');
 	$db->stand_aside($ddl, 'BEGIN; LOCK t; COMMIT');
@@ -245,6 +272,12 @@ subtest 'deadlocks' => sub {
 	$app->submit('BEGIN; TABLE t; TABLE other; COMMIT');
 	is($ddl->finish, '40P01', 'it finds a deadlock with a reader that it let by');
 	is($app->finish, 'ok', 'and the reader goes on');
+
+	$ddl->query('ROLLBACK; BEGIN; LOCK t IN SHARE MODE');
+	$db->stand_aside($ddl, 'LOCK t');
+	$app->submit('BEGIN; TABLE t; INSERT INTO t VALUES (1); COMMIT');
+	is($ddl->finish, '40P01', 'also when the lock that it holds is on the same table');
+	is($app->finish, 'ok', 'and the application goes on');
 	$ddl->query('ROLLBACK; RESET ALL');
 
 	$ddl->query('BEGIN; LOCK other');
