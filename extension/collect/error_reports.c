@@ -23,7 +23,9 @@ exhausted_setting(const ErrorData *error)
 {
 	static const char *const settings[] = {"max_locks_per_transaction", "max_pred_locks_per_transaction"};
 
-	if (error->sqlerrcode != ERRCODE_OUT_OF_MEMORY || error->hint == NULL)
+	/* RAISE can imitate the code and the hint, but not the message's id. */
+	if (error->sqlerrcode != ERRCODE_OUT_OF_MEMORY || error->hint == NULL ||
+		error->message_id == NULL || strcmp(error->message_id, "out of shared memory") != 0)
 		return NULL;
 	for (size_t i = 0; i < lengthof(settings); i++)
 	{

@@ -46,7 +46,9 @@ mask_total(PgcCauseTotal *total, void *arg)
 			return false;
 		example->who.query[0] = '\0';
 		total->example_vote.leader = 0;
-		if (total->key.is_private)
+
+		/* The example of "the rest" can be of any table. */
+		if (total->key.is_private || total->key.is_rest)
 		{
 			total->key.instance = 0;
 			example->has_object = false;
@@ -131,10 +133,15 @@ put_query(PgcRow *row, PgcReader *reader, const char *raw, Oid dbid)
 {
 	char	   *query = pstrdup(raw);
 	bool		is_cut;
+	char	   *url;
 	size_t		length;
 
 	pgc_hide_secrets(query);
 	is_cut = strlen(query) == PGC_EXAMPLE_QUERY_SIZE - 1;
+
+	/* A URL may have been cut before the "@" that shows it to have a password. */
+	if (is_cut && (url = strstr(query, "://")) != NULL)
+		*url = '\0';
 	query = pgc_text(reader, query, dbid);
 	length = query != NULL ? strlen(query) : 0;
 

@@ -254,7 +254,7 @@ subtest 'errors' => sub {
 	$db->clear;
 	$one->query('BEGIN; UPDATE parent SET n = 1 WHERE id = 1');
 	is($other->attempt('SELECT FROM parent FOR UPDATE NOWAIT'), '55P03', 'NOWAIT fails');
-	is($other->attempt("DO \$\$ BEGIN RAISE 'out of shared memory' USING ERRCODE = '53200'; END \$\$"),
+	is($other->attempt("DO \$\$ BEGIN RAISE 'out of shared memory' USING ERRCODE = '53200', HINT = 'max_locks_per_transaction'; END \$\$"),
 		'53200', 'and so does something else');
 	findings_are($db, [], 'which are neither a deadlock nor a full lock table');
 

@@ -174,6 +174,7 @@ told AS (
                             (finding = 'NOTIFY' AND (e).remark IS DISTINCT FROM 'SyncRep')) AS removed_by_patches,
            (e).first_seen, (e).last_seen, (e).session_time
     FROM server, worst LEFT JOIN steps ON steps.pid = (e).root_pid
+                                     AND (e).last_seen > clock_timestamp() - interval '3 s'
   UNION ALL
     -- Never silent: much waiting can be made of many small causes.
     SELECT 'assorted waits', sum(rest),
