@@ -50,20 +50,22 @@ seen AS MATERIALIZED (
     SELECT e, contention.is_notable(e) AS notable, e.* FROM unnest(period) e
 ),
 culprits AS MATERIALIZED (
-    SELECT array_agg(coalesce(root_pid, pid)) AS pids, bool_or(cause = 'synchronous standby') AS standby
+    SELECT array_agg(coalesce(root_pid, pid)) AS pids, array_agg(object || ' in ' || datname) AS objects,
+           bool_or(cause = 'synchronous standby') AS standby
     FROM seen
     WHERE notable AND cause IN ('idle transaction', 'idle advisory lock', 'long transaction', 'backup', 'autovacuum',
                                 'synchronous standby', 'prepared transaction')
 ),
 -- A root becomes a culprit only after half a second, and until then its waiters
--- look like traffic.  Those sightings are no second finding.
+-- look like traffic, as they do again while the queue drains.  Those sightings are
+-- no second finding.
 waits AS MATERIALIZED (
     SELECT seen.*
     FROM seen, culprits
     WHERE count = 0 AND total = 0
       AND (cause IN ('hot row', 'advisory lock', 'lock wait') AND new_roots < 4 AND
-           (root_pid = ANY (pids) OR (root_state = 'prepared' AND pids IS NOT NULL) OR
-            (remark = 'SyncRep' AND standby))) IS NOT TRUE
+           (root_pid = ANY (pids) OR object || ' in ' || datname = ANY (objects) OR
+            (root_state = 'prepared' AND pids IS NOT NULL) OR (remark = 'SyncRep' AND standby))) IS NOT TRUE
 ),
 overflow AS MATERIALIZED (
     SELECT *
