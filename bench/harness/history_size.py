@@ -48,11 +48,14 @@ def build_generator(lab: Lab) -> Path:
     return folder / "history_generator"
 
 
-def generate(server: Server, end: str, hours: int, sessions: int) -> None:
+def generate(server: Server, end: str, hours: int, sessions: int) -> str:
+    """Returns the megabytes that were made, before the writer has seen whether they fit."""
     say(f"Generating {hours} hours")
-    server.psql(f"SELECT generate_history('{end}', {hours}, {sessions}), pg_reload_conf()")
+    made = server.psql(f"SELECT generate_history('{end}', {hours}, {sessions}) / 1048576")
+    server.psql("SELECT pg_reload_conf()")
     wait_until(lambda: server.psql(f"""SELECT history_since <= '{end}'::timestamptz - interval '{hours - 1} hours'
                                        FROM contention.info""") == "t", "the writer to find the files", 0.2)
+    return made
 
 
 def measure(server: Server, end: str, function: str, period: str) -> tuple[int, float, int]:
@@ -77,14 +80,14 @@ def print_size(lab: Lab, sessions: int) -> None:
     library = build_generator(lab)
     workload = Workload("history", Load(builtin="select-only"), setup=SETUP, settings=SETTINGS)
     with lab.serve(workload, Peer("server", lab.baseline)) as (server, _):
-        server.psql(f"CREATE FUNCTION generate_history(timestamptz, int, int) RETURNS void AS '{library}' LANGUAGE C")
+        server.psql(f"CREATE FUNCTION generate_history(timestamptz, int, int) RETURNS int8 AS '{library}' LANGUAGE C")
         installed = server.psql("SELECT proname FROM pg_proc WHERE pronamespace = 'contention'::regnamespace").split()
         functions = {name: periods for name, periods in FUNCTIONS.items() if name in installed}
         end = server.psql("SELECT date_trunc('hour', now(), 'UTC')")
 
         generate(server, end, WEEK // 10, sessions)
         tenth = {name: measure(server, end, name, periods[0])[1] for name, periods in functions.items()}
-        generate(server, end, WEEK, sessions)
+        made = generate(server, end, WEEK, sessions)
         rows = []
         for name, periods in functions.items():
             for period in periods:
@@ -97,7 +100,7 @@ def print_size(lab: Lab, sessions: int) -> None:
                                      date_trunc('minute', now() - history_thinned_until)
                               FROM contention.info""").split("|")
         print(table(f"A week with {sessions} active sessions",
-                    ["MB", "max_disk", "Reaches back", "Every second for"], [size]), end="")
+                    ["MB made", "MB kept", "max_disk", "Reaches back", "Every second for"], [[made, *size]]), end="")
         print(table("Functions", ["Function", "Period", "Rows", "ms", "ms with a tenth of the history", "Peak MB"],
                     rows), end="")
         print(table(f"Reading the whole week with statement_timeout = {CANCEL_MS} ms", ["Function", "ms"],

@@ -266,7 +266,7 @@ make_hour(int nsessions)
 	return pgc_encoder_output(encoder);
 }
 
-static void
+static int
 write_copy(const StringInfoData *original, TimestampTz hour)
 {
 	PgcHistoryFile file = {.hour = hour,.serial = hour / USECS_PER_SEC};
@@ -285,11 +285,13 @@ write_copy(const StringInfoData *original, TimestampTz hour)
 	if (!pgc_write_file(pgc_file_path(&file), O_CREAT | O_TRUNC, copy.data, copy.len, false))
 		ereport(ERROR, errmsg("%s", pgc_file_problem("write file", pgc_file_path(&file))));
 	pfree(copy.data);
+	return copy.len;
 }
 
 /*
  * generate_history(until, hours, sessions) makes the whole hours before "until".
  * Those that ended over a day ago are thinned, as the writer would have.
+ * Returns the bytes written.
  */
 Datum
 generate_history(PG_FUNCTION_ARGS)
@@ -297,13 +299,14 @@ generate_history(PG_FUNCTION_ARGS)
 	TimestampTz until = PG_GETARG_TIMESTAMPTZ(0);
 	StringInfo	full = make_hour(PG_GETARG_INT32(2));
 	StringInfo	thinned = pgc_thin(full->data, full->len, HOUR_START, 1);
+	int64		bytes = 0;
 
 	for (int back = 1; back <= PG_GETARG_INT32(1); back++)
 	{
 		TimestampTz hour = until - until % USECS_PER_HOUR - back * USECS_PER_HOUR;
 
 		CHECK_FOR_INTERRUPTS();
-		write_copy(hour + USECS_PER_HOUR < GetCurrentTimestamp() - USECS_PER_DAY ? thinned : full, hour);
+		bytes += write_copy(hour + USECS_PER_HOUR < GetCurrentTimestamp() - USECS_PER_DAY ? thinned : full, hour);
 	}
-	PG_RETURN_VOID();
+	PG_RETURN_INT64(bytes);
 }
