@@ -29,6 +29,35 @@
 static int	polls_left;
 static double checks_left = CHECKS_AT_ONCE;
 static bool is_checking;
+static int64 rest_us;			/* until we poll again after an error */
+
+/*
+ * Asking needs dynamic shared memory, and fails if there is none left.  No lock
+ * is held by then.  Rows without names are better than no writer.
+ */
+static bool
+poll_names(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool is_pending = false;
+
+	if (rest_us > 0)
+		return false;
+
+	PG_TRY();
+	{
+		is_pending = pgc_name_cache_poll();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		EmitErrorReport();
+		FlushErrorState();
+		rest_us = USECS_PER_MINUTE;
+	}
+	PG_END_TRY();
+	return is_pending;
+}
 
 void
 pgc_ask_for_party(const PgcSampledParty *who)
@@ -52,7 +81,7 @@ pgc_await_names(void)
 {
 	checks_left -= is_checking;
 	is_checking = false;
-	for (; pgc_name_cache_poll() && polls_left > 0; polls_left--)
+	for (; poll_names() && polls_left > 0; polls_left--)
 		pg_usleep(POLL_US);
 }
 
@@ -81,7 +110,8 @@ pgc_name_object(PgcSampledObject *object)
 void
 pgc_begin_naming(int64 elapsed_us)
 {
-	(void) pgc_name_cache_poll();
+	rest_us = Max(rest_us - elapsed_us, 0);
+	(void) poll_names();
 	polls_left = POLLS_PER_ROUND;
 	checks_left = Min(checks_left + (double) elapsed_us / US_PER_CHECK, CHECKS_AT_ONCE);
 }

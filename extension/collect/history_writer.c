@@ -211,6 +211,25 @@ do_round(Writer *writer)
 	return waits_finished;
 }
 
+static void
+reload_settings(Writer *writer)
+{
+	/*
+	 * The encoder marks statements by keep_constants, which may be about to
+	 * change.
+	 */
+	if (pgc_output_encoder() != NULL)
+	{
+		pgc_encode_batch(GetCurrentTimestamp());
+		set_problem(writer, pgc_output_write(false));
+	}
+
+	ConfigReloadPending = false;
+	ProcessConfigFile(PGC_SIGHUP);
+	writer->is_survey_due = true;
+	writer->next_try = 0;
+}
+
 void
 pgc_history_writer_main(Datum arg)
 {
@@ -235,12 +254,7 @@ pgc_history_writer_main(Datum arg)
 
 		MemoryContextSwitchTo(round_context);
 		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-			writer.is_survey_due = true;
-			writer.next_try = 0;
-		}
+			reload_settings(&writer);
 		writer.now = monotonic_us();
 		pgc_refill_budgets(writer.now - before);
 		pgc_begin_naming(writer.now - before);

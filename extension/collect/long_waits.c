@@ -17,6 +17,7 @@
 #include "collect/long_waits.h"
 #include "collect/role_budget.h"
 #include "store/history_output.h"
+#include "store/redaction.h"
 #include "store/row_folding.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -47,6 +48,7 @@ typedef struct LongWait
 	uint64		serial;			/* of the latest file that was offered its row */
 	char	   *object_name;
 	PgcPastBlame *last_root;
+	bool		has_constants;	/* in last_root */
 } LongWait;
 
 static MemoryContext context;
@@ -213,6 +215,7 @@ charge_stretch(PgcPastBlame *blame, LongWait *entry, const PgcSample *sample, co
 	if (entry->last_root != NULL)
 		pfree(entry->last_root);
 	entry->last_root = pgc_copy_row(context, &pgc_blame_layout, blame);
+	entry->has_constants = pgc_keep_constants;
 }
 
 void
@@ -285,6 +288,11 @@ pgc_end_long_wait(PgcPastWait *wait)
 		return false;
 
 	blame = *entry->last_root;
+	if (entry->has_constants)
+	{
+		blame.root.query = pgc_redact(blame.root.query);
+		blame.last_query = pgc_redact(blame.last_query);
+	}
 	blame.wait_us = Min(Max(wait->wait_end - entry->seen_at, 0), LONGEST_STRETCH_US);
 	blame.from = wait->wait_end - (int64) blame.wait_us;
 	blame.to = wait->wait_end;

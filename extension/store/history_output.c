@@ -48,9 +48,9 @@ pgc_output_needs_file(TimestampTz now)
 {
 	return encoder == NULL ||
 		now >= current.hour + USECS_PER_HOUR || now < current.hour - PGC_FILE_MARGIN_US / 2 ||
-				now - current.header.first_time > Max(pgc_retention / 4, 1) * USECS_PER_SEC ||
-	current.	size >= pgc_file_size_limit() || pgc_encoder_text_size(encoder) >= MAX_TEXT_SIZE ||
-				was_tampered_with();
+		now - current.header.first_time > Max(pgc_retention / 4, 1) * USECS_PER_SEC ||
+		current.size >= pgc_file_size_limit() || pgc_encoder_text_size(encoder) >= MAX_TEXT_SIZE ||
+		was_tampered_with();
 }
 
 void
@@ -70,7 +70,7 @@ pgc_output_close(void)
 		StringInfoData header;
 
 		initStringInfo(&header);
-		current.	header.length = (uint32) current.size;
+		current.header.length = (uint32) current.size;
 
 		pgc_put_file_header(&header, &current.header);
 		(void) pgc_write_file(current_path, 0, header.data, header.len, true);
@@ -89,9 +89,9 @@ pgc_output_begin(TimestampTz now, uint64 highest)
 		file_context = AllocSetContextCreate(TopMemoryContext, "pg_contention current file", ALLOCSET_DEFAULT_SIZES);
 
 	memset(&current, 0, sizeof(current));
-	current.	hour = now - now % USECS_PER_HOUR;
-	current.	serial = Max(serial, (uint64) Max(now / USECS_PER_SEC, 0));
-	current.	header.first_time = now;
+	current.hour = now - now % USECS_PER_HOUR;
+	current.serial = Max(serial, (uint64) Max(now / USECS_PER_SEC, 0));
+	current.header.first_time = now;
 	next_seq = current.serial << SEQ_BITS;
 
 	is_name_synced = false;
@@ -125,13 +125,14 @@ pgc_output_write(bool sync)
 {
 	StringInfo	bytes = pgc_encoder_output(encoder);
 	char	   *problem;
+	bool		is_ours;
 
 	if (bytes->len == 0 && !sync)
 		return NULL;
 
 	if (pgc_write_file(current_path, current.size == 0 ? O_CREAT | O_EXCL : O_APPEND, bytes->data, bytes->len, sync))
 	{
-		current.	size += bytes->len;
+		current.size += bytes->len;
 
 		resetStringInfo(bytes);
 		if (sync && !is_name_synced)
@@ -141,8 +142,9 @@ pgc_output_write(bool sync)
 	}
 
 	/* Take back half a frame, which a reader would report as damage. */
+	is_ours = errno != EEXIST;
 	problem = pgc_file_problem("write file", current_path);
-	if (current.size == 0 ? unlink(current_path) != 0 : truncate(current_path, (off_t) current.size) != 0)
+	if (is_ours && (current.size == 0 ? unlink(current_path) : truncate(current_path, (off_t) current.size)) != 0)
 		elog(DEBUG1, "could not tidy file \"%s\": %m", current_path);
 	pgc_output_abandon();
 	return problem;
