@@ -138,7 +138,7 @@ phrase_at(const char *at, const char *phrase)
 static int
 statement_says(const PgcSampledParty *who)
 {
-	static int64 known_ids[64];
+	static int64 known_ids[4096];
 	static int	known_flags[lengthof(known_ids)];
 	size_t		slot = (uint64) who->queryid % lengthof(known_ids);
 	int			flags = 0;
@@ -154,7 +154,7 @@ statement_says(const PgcSampledParty *who)
 			continue;
 		for (size_t i = 0; i < lengthof(phrases); i++)
 		{
-			if (phrase_at(at, phrases[i].text))
+			if ((*at | 0x20) == phrases[i].text[0] && phrase_at(at, phrases[i].text))
 				flags |= phrases[i].flag;
 		}
 	}
