@@ -49,7 +49,8 @@ stories AS (
                WHEN 'prepared transaction' THEN 'A prepared transaction'
                WHEN 'autovacuum' THEN 'Autovacuum'
                ELSE 'A session with no application name' END) AS who,
-           contention.html_name(head.object) AS what
+           contention.html_name(head.object) AS what,
+           1000 * date_part('epoch', whole.last_seen - whole.first_seen) > 2 * whole.longest + 10000 AS recurs
     FROM (SELECT story, min(first_seen) AS first_seen, max(last_seen) AS last_seen,
                  coalesce(sum(wait_time) FILTER (WHERE has_culprit), max(wait_time)) AS wait_time,
                  least(1, coalesce(sum(share) FILTER (WHERE has_culprit), max(share))) AS share,
@@ -64,7 +65,7 @@ stories AS (
 ),
 told AS (
     SELECT stories.place,
-        concat(CASE WHEN 1000 * date_part('epoch', last_seen - first_seen) > 2 * longest + 10000 THEN 'At times, from ' END,
+        concat(CASE WHEN recurs THEN 'At times, from ' END,
                contention.html_times(first_seen, last_seen), to_char(last_seen, ' TZ')) AS times,
         CASE
             WHEN has_culprit THEN concat(
@@ -112,7 +113,9 @@ told AS (
                 coalesce(' It took the lock with ' || contention.html_statement((e).root_lock_query, 1024),
                          ' Which statement took the lock is not known. Its latest was ' ||
                          contention.html_statement((e).root_query)),
-                ' This statement had to wait for it, and made later ones wait too: ' || contention.html_statement(queued_query))
+                ' This statement had to wait for it, and made later ones wait too: ' || contention.html_statement(queued_query),
+                CASE WHEN recurs THEN ' This happened more than once, and the table and the statements are from one '
+                                      'of those times. The top blockers below may have others.' END)
         END AS cause,
         concat(advice, CASE WHEN removed_by_patches THEN '<p>The pg_contention patch series removes this cause.</p>' END) AS change
     FROM stories

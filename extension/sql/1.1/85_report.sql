@@ -102,10 +102,13 @@ SELECT concat(
     CASE WHEN pg_is_in_recovery() THEN ' (a standby)' END, ' &middot; ',
     contention.html_times(opens, closes), to_char(closes, ' TZ'), E'</header>\n',
     coalesce((SELECT '<h1>' || title || '</h1>' || body FROM findings WHERE place = 1),
-             CASE WHEN has_samples
-                  THEN '<h1>No notable waiting was recorded</h1><p>Sessions did not spend much of their time waiting, '
-                       'and there is nothing to change. If the application was slow, look at its queries and at the CPU.</p>'
-                  ELSE '<h1>Nothing was recorded in this period</h1><p>This page cannot say whether sessions waited.</p>' END),
+             CASE WHEN NOT has_samples
+                  THEN '<h1>Nothing was recorded in this period</h1><p>This page cannot say whether sessions waited.</p>'
+                  WHEN missing IS NOT NULL
+                  THEN '<h1>No notable waiting, but the record has gaps</h1><p>While samples were taken, sessions '
+                       'did not spend much of their time waiting. This page cannot speak for the rest of the period.</p>'
+                  ELSE '<h1>No notable waiting</h1><p>Sessions did not spend much of their time waiting, and there is '
+                       'nothing to change. If the application was slow, look at its queries and at the CPU.</p>' END),
     (SELECT '<p class="notice"><a href="#findings">Also found</a>: ' ||
             string_agg(title, '; ' ORDER BY place) FILTER (WHERE place <= 4) ||
             CASE WHEN max(place) > 4 THEN concat('; and ', max(place) - 4, ' more') ELSE '' END || '.</p>'
