@@ -170,10 +170,10 @@ $stats->expect(
 	'a flood is only counted, and others keep their detail');
 is($stats->query('SELECT history_lost_waits > 0 FROM info'), 't', 'info counts the loss');
 
-chmod oct 500, $folder;
+chmod(oct 500, $folder) or die "$folder: $!";
 $stats->expect("SELECT history_note ~ 'could not write' FROM info",
 	't', 'an unwritable folder stops the writing');
-chmod oct 700, $folder;
+chmod(oct 700, $folder) or die "$folder: $!";
 $stats->query('SELECT pg_reload_conf()');
 $stats->expect("SELECT history_note ~ 'could not write' FROM info", 'f', 'for as long as it lasts');
 
