@@ -26,7 +26,8 @@ found AS MATERIALIZED (
              SELECT e FROM unnest(period.evidence) e
              WHERE e.first_seen = f.first_seen AND e.last_seen = f.last_seen AND e.object IS NOT NULL AND NOT e.is_rest
                AND f.finding IN ('idle transaction', 'idle advisory lock', 'long transaction', 'backup', 'autovacuum',
-                                 'prepared transaction', 'DDL queue', 'hot row', 'advisory lock', 'deadlock')
+                                 'prepared transaction', 'DDL queue', 'hot row', 'advisory lock', 'deadlock',
+                                 'lock wait', 'foreign key', 'duplicate key')
                AND contention.finding_evidence(f.finding, e, NULL) = f.evidence
              LIMIT 1) source ON true
 ),
@@ -45,9 +46,9 @@ stories AS (
     SELECT head.finding, head.subject, head.evidence, head.e, head.has_culprit, whole.*,
            -- Whatever has a name makes a better headline than the sum of all that has none.
            row_number() OVER (ORDER BY head.finding = 'assorted waits', whole.wait_time DESC NULLS LAST, whole.story) AS place,
-           coalesce(contention.html_name(head.culprit), CASE head.finding
-               WHEN 'prepared transaction' THEN 'A prepared transaction'
-               WHEN 'autovacuum' THEN 'Autovacuum'
+           coalesce(contention.html_name(head.culprit), CASE
+               WHEN (head.e).root_state = 'prepared' THEN 'A prepared transaction'
+               WHEN starts_with((head.e).root_state, 'autovacuum') THEN 'Autovacuum'
                ELSE 'A session with no application name' END) AS who,
            contention.html_name(head.object) AS what,
            1000 * date_part('epoch', whole.last_seen - whole.first_seen) > 2 * whole.longest + 10000 AS recurs
@@ -75,6 +76,7 @@ told AS (
             WHEN finding = 'hot row' AND what IS NOT NULL THEN 'Sessions queued for the same rows of ' || what
             WHEN finding = 'advisory lock' AND what IS NOT NULL THEN 'Sessions took turns at ' || what
             WHEN finding = 'deadlock' AND what IS NOT NULL THEN 'Transactions deadlocked on ' || what
+            WHEN finding = 'lock wait' AND what IS NOT NULL THEN 'Sessions waited for ' || what
             WHEN finding = 'assorted waits' THEN 'Many small waits added up'
             ELSE contention.html_text(upper(left(finding, 1)) || substr(finding, 2)) || coalesce(': ' || contention.html_name(subject), '')
         END AS title,
@@ -102,7 +104,7 @@ told AS (
                 'No single session: the lock kept changing hands.',
                 ' One holder was ' || contention.html_name((e).root_application_name) || '.',
                 ' It took the lock with ' || contention.html_statement((e).root_lock_query))
-            ELSE concat(
+            WHEN (e).root_state IS NOT NULL THEN concat(
                 who, CASE WHEN culprits > 1 THEN concat(', in at least ', culprits, ' sessions,') END,
                 CASE WHEN NOT has_culprit THEN ', at least once,' END,
                 CASE
