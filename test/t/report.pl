@@ -102,7 +102,10 @@ for my $function (qw(report activity_chart))
 		'42501', "$function refuses an ordinary role");
 }
 
-$watcher->query('SET client_encoding = WIN1251');
+$watcher->query("SET timezone = '<A<Q>0'");
+is(join(' ', report($period) =~ /A(?:<|&lt;)Q/g), 'A&lt;Q A&lt;Q A&lt;Q A&lt;Q', "a time zone's name stays text too");
+
+$watcher->query('RESET timezone; SET client_encoding = WIN1251');
 like(report($empty), qr/<meta charset="windows-1251">/, "the page declares the client's encoding");
 
 $node->stop;

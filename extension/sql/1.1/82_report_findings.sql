@@ -67,7 +67,7 @@ stories AS (
 told AS (
     SELECT stories.place,
         concat(CASE WHEN recurs THEN 'At times, from ' END,
-               contention.html_times(first_seen, last_seen), to_char(last_seen, ' TZ')) AS times,
+               contention.html_times(first_seen, last_seen), contention.html_text(to_char(last_seen, ' TZ'))) AS times,
         CASE
             WHEN has_culprit THEN concat(
                 who, ' kept ', CASE most WHEN 1 THEN 'a session' ELSE concat('up to ', most, ' sessions') END,

@@ -100,7 +100,7 @@ SELECT concat(
     contention.report_head('PostgreSQL waits, ' || contention.html_times(opens, closes)),
     E'<body>\n<header>PostgreSQL waits', ' on ' || contention.html_name(current_setting('cluster_name')),
     CASE WHEN pg_is_in_recovery() THEN ' (a standby)' END, ' &middot; ',
-    contention.html_times(opens, closes), to_char(closes, ' TZ'), E'</header>\n',
+    contention.html_times(opens, closes), contention.html_text(to_char(closes, ' TZ')), E'</header>\n',
     coalesce((SELECT '<h1>' || title || '</h1>' || body FROM findings WHERE place = 1),
              CASE WHEN NOT has_samples
                   THEN '<h1>Nothing was recorded in this period</h1><p>This page cannot say whether sessions waited.</p>'
@@ -131,7 +131,7 @@ SELECT concat(
     E'\n<h2>Deadlocks</h2>\n', coalesce(contention.report_deadlocks(opens, closes), '<p>None was recorded.</p>'),
     -- This comes last, because damage is found by reading.
     E'\n<h2 id="limits">What was not recorded</h2>\n', contention.report_limits(opens, closes, steps),
-    E'\n<footer>Written by pg_contention on ', to_char(clock_timestamp(), 'FMDD Mon YYYY "at" HH24:MI TZ'),
+    E'\n<footer>Written by pg_contention on ', contention.html_text(to_char(clock_timestamp(), 'FMDD Mon YYYY "at" HH24:MI TZ')),
     ', from PostgreSQL ', contention.html_text(current_setting('server_version')), E'.</footer>\n</body>\n</html>')
 FROM period;
 END;
