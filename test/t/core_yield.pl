@@ -216,6 +216,36 @@ subtest 'a wait for an ordinary request does not put off its attempts' => sub {
 	is($_->finish, 'ok', 'all complete') for $ddl, $index, $writer;
 };
 
+subtest "the application's own first attempts do not put them off for ever" => sub {
+	my ($index, $writer) = map { $db->session } 1 .. 2;
+
+	$report->query('BEGIN; TABLE t');
+	$db->stand_aside($ddl, 'BEGIN; LOCK t; COMMIT');
+	$app2->query('BEGIN; INSERT INTO t VALUES (1)');
+	$index->block($admin, "SET lock_yield_timeout = '1h'; BEGIN; LOCK t IN SHARE MODE; COMMIT");
+	$writer->block($admin, 'INSERT INTO t VALUES (1)');
+	$report->query('COMMIT');
+	$db->await($ddl, 'yield_count >= 2');
+	$app2->query('COMMIT');
+	is($_->finish, 'ok', 'all complete') for $ddl, $index, $writer;
+};
+
+subtest 'an attempt does not block a holder that it is waiting for' => sub {
+	my $log_start = -s $node->logfile;
+	my ($migration, $upgrader) = map { $db->session } 1 .. 2;
+
+	$_->query("SET deadlock_timeout = '1h'; SET log_lock_waits = on") for $migration, $upgrader;
+	$migration->query("SET lock_yield_timeout = '10ms'");
+	$report->query('BEGIN; TABLE t');
+	$db->stand_aside($migration, 'BEGIN; LOCK t; COMMIT');
+	$app2->query('BEGIN; INSERT INTO t VALUES (1)');
+	$upgrader->block($admin, 'BEGIN; TABLE t; LOCK t IN EXCLUSIVE MODE; COMMIT');
+	$report->query('COMMIT');
+	ok($node->wait_for_log(qr/by rearranging queue order/, $log_start), 'the holder is moved ahead');
+	$app2->query('COMMIT');
+	is($_->finish, 'ok', 'both complete') for $upgrader, $migration;
+};
+
 subtest 'a prepared holder' => sub {
 	$report->query('BEGIN; TABLE t');
 	$db->stand_aside($ddl, 'BEGIN; LOCK t; COMMIT');
