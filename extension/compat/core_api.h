@@ -22,7 +22,7 @@
 #define LOCKSTATS_RENDEZVOUS	"lockstats_interface"
 
 /* Raised by any release that changes the declarations below */
-#define LOCKSTATS_VERSION		3
+#define LOCKSTATS_VERSION		6
 
 /* Histogram bucket b counts waits of (2^(b-1), 2^b] us; the last, all longer */
 #define LOCKSTATS_BUCKETS		32
