@@ -42,8 +42,9 @@ SELECT concat(
                               to_char(at, CASE WHEN tick < interval '1 minute' THEN 'HH24:MI:SS'
                                                WHEN tick >= interval '1 day' OR at = date_trunc('day', at) THEN 'FMDD Mon'
                                                ELSE 'HH24:MI' END)), '')
-     FROM period, generate_series(date_bin(tick, since, date_trunc('day', since)), until, tick) WITH ORDINALITY t (at, number)
-     WHERE at >= since),
+     -- A narrow screen hides every second label, but never the first.
+     FROM period, generate_series(date_bin(tick, since - interval '1 us', date_trunc('day', since)) + tick, until, tick)
+          WITH ORDINALITY t (at, number)),
     (SELECT string_agg(concat(
          E'\n<g><title>', contention.html_times(step_start, step_end), ': ',
          coalesce(round(total::numeric, 1)::text || ' active, and up to ' || peak_waiters::text || ' waiting for a lock', 'not recorded'),
