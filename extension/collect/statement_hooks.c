@@ -234,7 +234,10 @@ on_ProcessUtility(PlannedStmt *pstmt, const char *text, bool read_only,
 				  ProcessUtilityContext context, ParamListInfo params,
 				  QueryEnvironment *env, DestReceiver *dest, QueryCompletion *qc)
 {
-	/* COMMIT and the like can free the statement, but these two cannot. */
+	/*
+	 * COMMIT, or a CALL that rolls back, can free pstmt, so it must not be
+	 * read once it has run.  LOCK and COPY cannot end the transaction.
+	 */
 	Node	   *names_tables = IsA(pstmt->utilityStmt, LockStmt) || IsA(pstmt->utilityStmt, CopyStmt) ?
 		pstmt->utilityStmt : NULL;
 
@@ -243,6 +246,7 @@ on_ProcessUtility(PlannedStmt *pstmt, const char *text, bool read_only,
 	if (context == PROCESS_UTILITY_TOPLEVEL)
 	{
 		bool		carries_statement = identify_utility(pstmt);
+		bool		sets_variable = IsA(pstmt->utilityStmt, VariableSetStmt);
 
 		run_utility(pstmt, text, read_only, context, params, env, dest, qc);
 		if (pgc_charge_due())
@@ -251,7 +255,7 @@ on_ProcessUtility(PlannedStmt *pstmt, const char *text, bool read_only,
 			pgc_stack_end_alias();
 
 		/* After SET ROLE, the next statement may wait before any hook runs. */
-		if (IsA(pstmt->utilityStmt, VariableSetStmt))
+		if (sets_variable)
 			pgc_stack_note_role();
 	}
 	else if (is_nested((int64) pstmt->queryId))
