@@ -157,6 +157,20 @@ pgc_cached_encoding(Oid dbid)
 	return entry != NULL ? entry->encoding : -1;
 }
 
+/* quote_qualified_identifier() leaves garbage, which our context would keep. */
+static char *
+table_name(const PgcNameQuestion *question)
+{
+	MemoryContext scratch = AllocSetContextCreate(cache_context, "pg_contention quoting", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller_context = MemoryContextSwitchTo(scratch);
+	char	   *name = quote_qualified_identifier(NameStr(question->schema), NameStr(question->name));
+
+	MemoryContextSwitchTo(caller_context);
+	name = pstrdup(name);
+	MemoryContextDelete(scratch);
+	return name;
+}
+
 static void
 end_request(void)
 {
@@ -177,8 +191,7 @@ end_request(void)
 			continue;
 		if (entry->name != NULL)
 			pfree(entry->name);
-		entry->name = is_table ? quote_qualified_identifier(NameStr(question->schema), NameStr(question->name)) :
-			pstrdup(NameStr(question->name));
+		entry->name = is_table ? table_name(question) : pstrdup(NameStr(question->name));
 		entry->encoding = question->encoding;
 	}
 }
