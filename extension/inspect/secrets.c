@@ -19,14 +19,14 @@
 static bool
 mentions_secret(const char *text)
 {
-	const char *url = strstr(text, "://");
-
 	for (const char *at = text; (at = strpbrk(at, "pP")) != NULL; at++)
 	{
 		if (pg_strncasecmp(at, "passw", 5) == 0)
 			return true;
 	}
-	return url != NULL && strchr(url, '@') != NULL;
+
+	/* The @ that ends a URL's login may have been cut off. */
+	return strstr(text, "://") != NULL;
 }
 
 /* A dollar sign before a digit is a parameter, and opens no string. */

@@ -9,7 +9,7 @@
 #define PGC_SECRETS_H
 
 /*
- * If a statement mentions a password, or has a URL with a login, cut it off
+ * If a statement mentions a password, or has a URL, cut it off
  * before its first string constant.  The text is changed in place, and never grows.
  */
 extern void pgc_hide_secrets(char *text);

@@ -184,9 +184,11 @@ subtest 'transaction_statements' => sub {
 	$waiter->query('COMMIT');
 	$holder->finish;
 
-	$holder->query("ALTER ROLE bob PASSWORD 'hunter2'; SELECT 'host=x password=hunter2'; SELECT 'pg://u:hunter2\@h'; SELECT 'http://plain'");
+	$holder->query("ALTER ROLE bob PASSWORD 'hunter2'; SELECT 'host=x password=hunter2'; SELECT 'pg://u:hunter2\@h'; SELECT 'plain'");
+	$holder->query("SELECT 'pg://u:hunter2" . 'x' x 1100 . "\@h'");
 	is( $db->query("SELECT query $log AND seq > 2"),
-		"ALTER ROLE bob PASSWORD ...\nSELECT ...\nSELECT ...\nSELECT 'http://plain';", 'passwords are hidden');
+		"ALTER ROLE bob PASSWORD ...\nSELECT ...\nSELECT ...\nSELECT 'plain';\nSELECT ...",
+		'passwords are hidden, also in a URL that is cut short');
 	$holder->query('ROLLBACK');
 };
 
