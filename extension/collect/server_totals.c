@@ -43,8 +43,7 @@ pgc_process_totals(int *nrows)
 static char *
 kind_of_totals(void)
 {
-	return psprintf("%s %d %zu %zu %zu", pgc_source->name, LOCKSTATS_VERSION, sizeof(LockStatsCounters),
-					sizeof(LockStatsLWLockRow), sizeof(LockStatsSpinSiteRow));
+	return psprintf("%s %d %08x", pgc_source->name, LOCKSTATS_VERSION, pgc_stores_saved_layout());
 }
 
 static void

@@ -411,4 +411,5 @@ const PgcStore pgc_counter_store = {
 	.reset = counters_reset,
 	.save = counters_save,
 	.load = counters_load,
+	.saved_layout = {sizeof(PgcCounterEntry), PGC_NUM_TABLES},
 };

@@ -180,4 +180,5 @@ const PgcStore pgc_earlier_store = {
 	.reset = earlier_reset,
 	.save = earlier_save,
 	.load = earlier_load,
+	.saved_layout = {sizeof(LockStatsCounters), sizeof(LockStatsLWLockRow), sizeof(LockStatsSpinSiteRow)},
 };

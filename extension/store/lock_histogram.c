@@ -102,4 +102,5 @@ const PgcStore pgc_histogram_store = {
 	.reset = histogram_reset,
 	.save = histogram_save,
 	.load = histogram_load,
+	.saved_layout = {sizeof(Histogram), NUM_LOCK_TYPES},
 };

@@ -40,10 +40,17 @@ typedef struct PgcStore
 	 * init().  Both are NULL if nothing is.  They run in the postmaster,
 	 * which has no PGPROC, while no other process does.  load() must read
 	 * exactly what save() wrote, though the settings may differ by then.
-	 * Whoever changes what is saved raises FORMAT_VERSION in totals_file.c.
+	 * Whoever changes the order or the meaning of what is saved raises
+	 * FORMAT_VERSION in totals_file.c.
 	 */
 	void		(*save) (StringInfo out);
 	void		(*load) (StringInfo in);
+
+	/*
+	 * The size of each type, and each fixed count, that save() writes.  A
+	 * file that was written with other values is not loaded.
+	 */
+	Size		saved_layout[4];
 } PgcStore;
 
 /* For save() and load(): the bytes of a variable, as they are in memory */

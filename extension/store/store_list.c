@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "store/counter_table.h"
@@ -107,6 +108,21 @@ pgc_stores_reset(void)
 		if (stores[i]->reset != NULL)
 			stores[i]->reset();
 	}
+}
+
+/* A hash that changes with the layout of what pgc_stores_save() writes */
+uint32
+pgc_stores_saved_layout(void)
+{
+	uint32		hash = 0;
+
+	for (size_t i = 0; i < lengthof(stores); i++)
+	{
+		if (stores[i]->save != NULL)
+			hash = hash_combine(hash, hash_bytes((const unsigned char *) stores[i]->saved_layout,
+												 sizeof(stores[i]->saved_layout)));
+	}
+	return hash;
 }
 
 void

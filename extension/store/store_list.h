@@ -14,6 +14,7 @@
 extern void pgc_stores_request(void);
 extern void pgc_stores_init(void);
 extern void pgc_stores_reset(void);
+extern uint32 pgc_stores_saved_layout(void);
 extern void pgc_stores_save(StringInfo out);
 extern void pgc_stores_load(StringInfo in);
 

@@ -192,4 +192,5 @@ const PgcStore pgc_history_store = {
 	.reset = history_reset,
 	.save = history_save,
 	.load = history_load,
+	.saved_layout = {sizeof(uint64)},
 };
