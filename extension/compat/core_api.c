@@ -50,3 +50,9 @@ pgc_core_cached_name(Oid dbid, Oid relid, char *nspname, char *relname)
 	if (pgc_core != NULL)
 		pgc_core->cached_name(dbid, relid, nspname, relname);
 }
+
+const LockYieldStatus *
+pgc_core_lock_yield(const PGPROC *waiter)
+{
+	return pgc_core != NULL ? pgc_core->lock_yield(waiter) : NULL;
+}

@@ -261,5 +261,6 @@ extern const LockStatsInterface *pgc_find_core_interface(void);
 extern const char *pgc_core_patches(void);
 extern bool pgc_core_wait_target(int procno, const LOCKTAG *tag, LockWaitTarget *target);
 extern void pgc_core_cached_name(Oid dbid, Oid relid, char *nspname, char *relname);
+extern const LockYieldStatus *pgc_core_lock_yield(const PGPROC *waiter);
 
 #endif							/* PGC_CORE_API_H */

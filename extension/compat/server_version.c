@@ -94,6 +94,18 @@ pgc_next_own_proclock(PGPROC *proc, int partition, PROCLOCK *previous)
 					 offsetof(PROCLOCK, procLink));
 }
 
+/* The same list from its end, where the server adds new entries */
+PROCLOCK *
+pgc_older_own_proclock(PGPROC *proc, int partition, PROCLOCK *newer)
+{
+	ListLink   *head = LIST_HEAD_LINK(proc->myProcLocks[partition]);
+	ListLink   *link = newer != NULL ? &newer->procLink : head;
+
+	if (link->prev == NULL || link->prev == head)
+		return NULL;
+	return (PROCLOCK *) ((char *) link->prev - offsetof(PROCLOCK, procLink));
+}
+
 uint32
 pgc_partitions_in_use(const PGPROC *proc)
 {

@@ -82,6 +82,7 @@ extern PROCLOCK *pgc_next_proclock(LOCK *lock, PROCLOCK *previous);
 
 /* Likewise, the PROCLOCKs that a process has in one partition. */
 extern PROCLOCK *pgc_next_own_proclock(PGPROC *proc, int partition, PROCLOCK *previous);
+extern PROCLOCK *pgc_older_own_proclock(PGPROC *proc, int partition, PROCLOCK *newer);
 
 /* A bit for each partition in which a process has any.  Needs no lock. */
 extern uint32 pgc_partitions_in_use(const PGPROC *proc);

@@ -253,6 +253,16 @@ add_context(PgcWaiter *waiter)
 		pgc_session_read(waiter->ref, &session, NULL, 0);
 
 	pgc_target_add_context(&waiter->target, waiter->ref.procno, may_build_index ? &session : NULL);
+
+	/* A migration can hold thousands of locks, so this walk was left until now. */
+	if (waiter->yield != NULL)
+	{
+		PGPROC	   *proc = &ProcGlobal->allProcs[waiter->ref.procno];
+
+		pgc_yield_add_held_locks(waiter->yield, proc);
+		if (proc->pid != waiter->ref.pid || pgc_lxid(proc) != waiter->ref.lxid)
+			waiter->yield->nheld = 0;
+	}
 }
 
 PgcGraph *
@@ -277,10 +287,12 @@ pgc_graph_snapshot(void)
 			add_queue(&builder, proc->waitLock);
 	}
 
+	/* The graph must be true at this time, which remedy.c's commands test. */
+	graph->taken_at = GetCurrentTimestamp();
+
 	for (int i = NUM_LOCK_PARTITIONS - 1; i >= 0; i--)
 		LWLockRelease(LockHashPartitionLockByIndex(i));
 
-	graph->taken_at = GetCurrentTimestamp();
 	for (int i = 0; i < graph->nwaiters; i++)
 		add_context(&graph->waiters[i]);
 	pfree(builder.leaders);

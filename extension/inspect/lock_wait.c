@@ -21,6 +21,13 @@
 /* How many of its own locks a waiter looks through for a tuple lock */
 #define OWN_TUPLE_SEARCH_LIMIT 2000
 
+/*
+ * How many of another waiter's newest locks we look through in each partition.
+ * A tuple lock is the last that it took before it began to wait.  Behind that
+ * come only the awaited lock, and fast-path locks that others have moved since.
+ */
+#define TUPLE_SEARCH_DEPTH 8
+
 /* The server's limit on the number of processes, MAX_BACKENDS, plus one */
 #define MAX_PROCESSES (1 << 18)
 
@@ -105,10 +112,11 @@ pgc_target_add_tuple(PgcTarget *target, PGPROC *proc, bool have_locks)
 	for (int i = 0; i < NUM_LOCK_PARTITIONS && !found; i++)
 	{
 		PROCLOCK   *held = NULL;
+		int			budget = TUPLE_SEARCH_DEPTH;
 
 		if (!have_locks)
 			LWLockAcquire(LockHashPartitionLockByIndex(i), LW_SHARED);
-		while (!found && (held = pgc_next_own_proclock(proc, i, held)) != NULL)
+		while (!found && budget-- > 0 && (held = pgc_older_own_proclock(proc, i, held)) != NULL)
 			found = adopt_tuple(target, held);
 		if (!have_locks)
 			LWLockRelease(LockHashPartitionLockByIndex(i));

@@ -10,16 +10,10 @@
 #include "inspect/lock_yield.h"
 #include "port/pg_bitutils.h"
 
-static const LockYieldStatus *
-yield_status(const PGPROC *waiter)
-{
-	return pgc_core != NULL ? pgc_core->lock_yield(waiter) : NULL;
-}
-
 bool
 pgc_stands_aside(const PGPROC *waiter)
 {
-	const LockYieldStatus *status = yield_status(waiter);
+	const LockYieldStatus *status = pgc_core_lock_yield(waiter);
 
 	return status != NULL && status->aside;
 }
@@ -47,7 +41,7 @@ add_held_lock(PgcYield *yield, const PROCLOCK *proclock)
 PgcYield *
 pgc_read_yield(PGPROC *waiter)
 {
-	const LockYieldStatus *status = yield_status(waiter);
+	const LockYieldStatus *status = pgc_core_lock_yield(waiter);
 	PgcYield   *yield;
 
 	if (status == NULL)
@@ -55,16 +49,23 @@ pgc_read_yield(PGPROC *waiter)
 
 	yield = palloc0(sizeof(PgcYield));
 	yield->status = *status;
+	return yield;
+}
+
+void
+pgc_yield_add_held_locks(PgcYield *yield, PGPROC *waiter)
+{
 	for (int partition = 0; partition < NUM_LOCK_PARTITIONS; partition++)
 	{
 		PROCLOCK   *held = NULL;
 
+		LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
 		while ((held = pgc_next_own_proclock(waiter, partition, held)) != NULL)
 		{
 			if (LOCK_LOCKTAG(*held->tag.myLock) == LOCKTAG_RELATION &&
 				held->holdMask >= LOCKBIT_ON(ShareLock))
 				add_held_lock(yield, held);
 		}
+		LWLockRelease(LockHashPartitionLockByIndex(partition));
 	}
-	return yield;
 }

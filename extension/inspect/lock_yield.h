@@ -42,8 +42,11 @@ extern bool pgc_stands_aside(const PGPROC *waiter);
 
 /*
  * Allocate a description of its request; NULL unless it yields.  The caller
- * holds every partition lock.
+ * holds that queue's partition lock.
  */
 extern PgcYield *pgc_read_yield(PGPROC *waiter);
+
+/* Fill in nheld and held.  The caller holds no partition lock. */
+extern void pgc_yield_add_held_locks(PgcYield *yield, PGPROC *waiter);
 
 #endif							/* PGC_LOCK_YIELD_H */
