@@ -10,6 +10,10 @@
  * reads pg_stat_get_activity(), because the view on top of that function would
  * wait if pg_authid or pg_database were locked.
  *
+ * A superuser runs a command, in a database where others may have created
+ * functions and operators.  So every name in it has its schema.  That rules out
+ * IN and IS DISTINCT FROM, which look for their operator in search_path.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -18,11 +22,15 @@
 #include "storage/predicate_internals.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
+#include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 #include "views/remedy.h"
 #include "views/text_encoding.h"
 #include "views/yield_text.h"
+
+#define EQUALS " OPERATOR(pg_catalog.=) "
+#define NOT_AFTER " OPERATOR(pg_catalog.<=) "
 
 /* The same under every DateStyle and TimeZone */
 static char *
@@ -50,44 +58,75 @@ duration_text(int64 microseconds)
 	return psprintf("%d h", (int) (seconds / SECS_PER_HOUR));
 }
 
-/* By the time that this is run, the transaction may be waiting for a standby. */
+/*
+ * A transaction keeps its first look at the sessions, and the command may be
+ * run in one that is old.  The subquery drops that look before ours is taken.
+ */
 static char *
-signal_root(const PgcParty *root, const char *function)
+signal_command(const char *function, const char *pid, const char *condition)
+{
+	return psprintf("SELECT pg_catalog.%s(pid) FROM pg_catalog.pg_stat_get_activity("
+					"(SELECT %s FROM pg_catalog.pg_stat_clear_snapshot())) a WHERE %s;", function, pid, condition);
+}
+
+static char *
+signal_root(const PgcParty *root, const char *function, TimestampTz seen_at)
 {
 	const PgcSession *session = &root->session;
-	const LOCKTAG *tag = root->advisory;
+	const char *condition;
 
+	/* By the time that this is run, it may be waiting for a standby. */
 	if (session->xact_start != 0)
-		return psprintf("SELECT %s(pid) FROM pg_stat_get_activity(%d) "
-						"WHERE xact_start = %s AND wait_event IS DISTINCT FROM 'SyncRep';",
-						function, session->pid, time_literal(session->xact_start));
+		condition = psprintf("xact_start" EQUALS "%s AND coalesce(wait_event, '') OPERATOR(pg_catalog.<>) 'SyncRep'",
+							 time_literal(session->xact_start));
 
-	/* With no transaction to know it by, check that it still has the lock. */
-	if (tag == NULL || !pgc_is_idle(session))
+	/*
+	 * With no transaction to know it by, check that it has not let go of the
+	 * lock.  Either it has run nothing since, or it still blocks a wait from
+	 * back then, which would have been served before it got the lock again.
+	 */
+	else if (root->advisory != NULL && pgc_is_idle(session))
+		condition = psprintf("xact_start IS NULL AND (state_change" NOT_AFTER "%s OR EXISTS ("
+							 "SELECT FROM pg_catalog.pg_locks w WHERE waitstart" NOT_AFTER "%s "
+							 "AND a.pid" EQUALS "ANY (pg_catalog.pg_blocking_pids(w.pid))))",
+							 time_literal(seen_at), time_literal(seen_at));
+	else
 		return NULL;
-	return psprintf("SELECT %s(pid) FROM pg_stat_get_activity(%d) "
-					"WHERE backend_start = %s AND xact_start IS NULL AND pid IN (SELECT pid FROM pg_locks "
-					"WHERE locktype = 'advisory' AND granted AND (classid, objid, objsubid) = (%u, %u, %u));",
-					function, session->pid, time_literal(session->backend_start),
-					tag->locktag_field2, tag->locktag_field3, tag->locktag_field4);
+	return signal_command(function, psprintf("%d", session->pid), condition);
 }
 
 static const char *
-root_command(const PgcParty *root)
+root_command(const PgcParty *root, TimestampTz seen_at)
 {
 	switch (root->verdict)
 	{
 		case PGC_ROOT_CYCLE:
 		case PGC_ROOT_RUNNING:
-			return signal_root(root, "pg_cancel_backend");
+			return signal_root(root, "pg_cancel_backend", seen_at);
 		case PGC_ROOT_IDLE:
 		case PGC_ROOT_BETWEEN_STATEMENTS:
 		case PGC_ROOT_AWAITS_CLIENT:
 		case PGC_ROOT_RUNNING_WITH_ADVISORY:
-			return signal_root(root, "pg_terminate_backend");
+			return signal_root(root, "pg_terminate_backend", seen_at);
 		default:
 			return NULL;
 	}
+}
+
+/* A CONCURRENTLY command commits as it goes, so ending it does not undo it. */
+static void
+add_leftovers(StringInfo advice, const PgcParty *party)
+{
+	const char *query = asc_tolower(party->query, strlen(party->query));
+
+	if (pgc_is_idle(&party->session) || strstr(query, "concurrently") == NULL)
+		return;
+	if (strstr(query, "detach") != NULL && strstr(query, "partition") != NULL)
+		appendStringInfo(advice, " Stopping pid %d can leave its detach pending: "
+						 "complete that with ALTER TABLE ... DETACH PARTITION ... FINALIZE.", party->session.pid);
+	else if (strstr(query, "index") != NULL)
+		appendStringInfo(advice, " Stopping pid %d can leave an invalid index, which slows writes until you drop it.",
+						 party->session.pid);
 }
 
 /* What a running statement is itself held up by, as the end of a sentence */
@@ -224,10 +263,12 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 	PgcRemedy	remedy = {0};
 	StringInfoData pids;
 	StringInfoData keys;
+	StringInfoData leftovers;
 	bool		can_yield = GetConfigOption("lock_yield_timeout", true, false) != NULL;
 
 	initStringInfo(&pids);
 	initStringInfo(&keys);
+	initStringInfo(&leftovers);
 	for (int i = root; i != PGC_NONE; i = pgc_tree_next(incident->nodes, i))
 	{
 		const PgcSession *session = &incident->parties[i].session;
@@ -239,17 +280,20 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 		if (pgc_incident_wait(incident, i)->yield != NULL)
 			can_yield = false;
 		appendStringInfo(&pids, "%s%d", pids.len > 0 ? ", " : "", session->pid);
-		appendStringInfo(&keys, "%s(%d, %s)", keys.len > 0 ? ", " : "", session->pid, time_literal(session->xact_start));
+		appendStringInfo(&keys, "%s(pid, xact_start)" EQUALS "(%d, %s)", keys.len > 0 ? " OR " : "",
+						 session->pid, time_literal(session->xact_start));
+		add_leftovers(&leftovers, &incident->parties[i]);
 	}
 	if (pids.len == 0)
 		return remedy;
 
 	remedy.advice = psprintf("Cancel the queued DDL (pid %s): the sessions behind it wait for it, and not for this root. "
-							 "That rolls back only the DDL's transaction. Run it again later with %s.", pids.data,
+							 "That rolls back only the DDL's transaction.%s Run it again later with %s.",
+							 pids.data, leftovers.data,
 							 can_yield ? "lock_yield_timeout set, so that it lets others by while it waits" :
 							 "a short lock_timeout, and retry until it gets through");
-	remedy.command = psprintf("SELECT pg_cancel_backend(pid) FROM pg_stat_get_activity(NULL) "
-							  "WHERE (pid, xact_start) IN (%s) AND wait_event_type = 'Lock';", keys.data);
+	remedy.command = signal_command("pg_cancel_backend", "NULL::integer",
+									psprintf("(%s) AND wait_event_type" EQUALS "'Lock'", keys.data));
 	return remedy;
 }
 
@@ -315,7 +359,9 @@ pgc_remedy(PgcReader *reader, const PgcIncident *incident, int root)
 	else
 	{
 		appendStringInfo(&advice, "%s %s", describe_root(party, incident->graph->taken_at), root_step(reader, party));
-		remedy.command = root_command(party);
+		remedy.command = root_command(party, incident->graph->taken_at);
+		if (remedy.command != NULL)
+			add_leftovers(&advice, party);
 	}
 
 	add_yielding_request(&advice, reader, incident, root);

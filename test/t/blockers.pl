@@ -77,6 +77,17 @@ my $behind_migration = waiter('TABLE first');
 my $leak = holder('leak', 'SELECT pg_advisory_lock(1); SELECT 1');
 my @behind_leak = map { waiter('SELECT pg_advisory_lock(1)') } 1 .. 2;
 
+my $retaker = holder('retaker', 'SELECT pg_advisory_lock(2)');
+my $behind_retaker = waiter('SELECT pg_advisory_xact_lock(2)');
+
+$db->query(
+	q{CREATE SCHEMA own;
+	  CREATE FUNCTION own.never(int, int) RETURNS bool RETURN false;
+	  CREATE FUNCTION own.never(timestamptz, timestamptz) RETURNS bool RETURN false;
+	  CREATE OPERATOR own.= (FUNCTION = own.never, LEFTARG = int, RIGHTARG = int);
+	  CREATE OPERATOR own.= (FUNCTION = own.never, LEFTARG = timestamptz, RIGHTARG = timestamptz);
+	  CREATE FUNCTION own.pg_cancel_backend(int) RETURNS bool RETURN false});
+
 my $copy = busy('copy', "COPY copied FROM STDIN;\n1", 'ClientRead');
 $db->settle("SELECT state FROM pg_stat_activity WHERE pid = ${\ $copy->pid}", 'active');
 my $behind_copy = waiter('TRUNCATE copied');
@@ -89,6 +100,16 @@ $_->query('TABLE shared0') for reverse @pair;
 $_->query('TABLE shared1') for reverse @pair2;
 my @behind_pairs = map { $db->session } 0, 1;
 $db->block($behind_pairs[$_], "TRUNCATE shared$_") for 0, 1;
+
+# The build would wait for the older snapshots here, so it gets a database of its own.
+$db->query('CREATE DATABASE apart');
+my ($build, $behind_build) = map { $db->session('apart') } 1, 2;
+$build->query(
+	q{SET application_name = 'build'; CREATE TABLE indexed AS SELECT 1 AS id;
+	  CREATE FUNCTION slow(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 FROM pg_sleep(600)'});
+$build->submit('CREATE INDEX CONCURRENTLY ON indexed (slow(id))');
+$db->settle("SELECT wait_event FROM pg_stat_activity WHERE pid = ${\ $build->pid}", 'PgSleep');
+$db->block($behind_build, 'ANALYZE indexed');
 
 $db->expect("SELECT count(*) FROM lock_tree WHERE advice = 'wait' OR wait_time < 1000", 0, 'a second passes');
 
@@ -117,7 +138,9 @@ subtest 'an idle transaction' => sub {
 	is(in_tree($idle), 'terminate', 'lock_tree agrees');
 
 	my $command = shown('idle', 'command');
+	my $stale = holder('dba', 'BEGIN; SELECT count(*) FROM pg_stat_activity');
 	$idle->query('COMMIT; BEGIN; SELECT 1');
+	is($stale->query("$command COMMIT"), '', 'its command does not trust an earlier look at the sessions');
 	is($db->query($command), '', 'its command spares the next transaction of that pid');
 	is($_->finish, 'ok', 'and the waiters got through') for @behind_idle;
 };
@@ -127,8 +150,10 @@ subtest 'queued DDL' => sub {
 	like(shown('twice', 'advice'), qr/^Cancel the queued DDL.*lock_(yield_)?timeout.*idle in a transaction/, 'first');
 	$db->query("SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kathmandu'");
 	my $command = shown('twice', 'command');
-	$db->query("RESET DateStyle; RESET TimeZone; $command");
-	is($_->finish, '57014', 'the command cancels it') for @alters;
+	$db->query("RESET DateStyle; RESET TimeZone");
+	is($db->query("BEGIN; SET LOCAL search_path = own, pg_catalog; $command COMMIT"),
+		"t\nt", 'the command uses nothing from search_path');
+	is($_->finish, '57014', 'and cancels it') for @alters;
 	is($behind_alters->finish, 'ok', 'which frees the reader');
 	is($reader->attempt('COMMIT'), 'ok', 'and spares the root');
 
@@ -144,6 +169,7 @@ subtest 'a running statement' => sub {
 	is($report->finish, '57014', 'and is');
 	is($behind_report->finish, 'ok', 'which frees the waiter');
 
+	like(shown('build', 'advice'), qr/cancel.*invalid index/, 'a concurrent build leaves something behind');
 	like(shown('copy', 'advice, command'), qr/waiting for the client.*pg_terminate_backend/,
 		'one that waits for its client would not notice a cancel');
 };
@@ -171,6 +197,18 @@ subtest 'a leaked advisory lock' => sub {
 		   END \$\$});
 	is($leak->attempt('SELECT'), '57P01', 'the command ends its holder');
 	like($successor, qr/spared: t/, 'but not the next, although the last has waited long');
+};
+
+subtest 'an advisory lock whose holder goes on working' => sub {
+	my $command = shown('retaker', 'command');
+	my $dry_run = $command =~ s/pg_catalog.pg_terminate_backend\(pid\)/true/r;
+
+	$retaker->query('SELECT 1');
+	is($db->query($dry_run), 't', 'the command applies while the lock is kept');
+	$retaker->query('SELECT pg_advisory_unlock(2); SELECT pg_advisory_lock(2)');
+	$behind_retaker->finish;
+	$db->block($behind_retaker, 'SELECT pg_advisory_xact_lock(2)');
+	is($db->query($command), '', 'but not once it was released and taken again');
 };
 
 subtest 'with the catalogs locked' => sub {
