@@ -107,7 +107,7 @@ subtest 'costly old keys leave room for the table that is hot now' => sub {
 		'>=', 35, 'it keeps its counts');
 };
 
-subtest 'waits share no lock of ours' => sub {
+subtest 'waits take only striped locks of ours' => sub {
 	plan skip_all => 'a sampler does not count acquisitions' unless $db->exact;
 
 	my $exclusive = "SELECT coalesce(sum(exclusive_acquires), 0) FROM lwlock_stats WHERE name = 'pg_contention'";
@@ -120,9 +120,9 @@ subtest 'waits share no lock of ours' => sub {
 	$waiter->query('RESET lock_timeout');
 	$holder->query('COMMIT');
 
-	# A wait that fails is always kept, which locks one stripe of the history.
-	cmp_ok($db->query($exclusive) - $db->query('SELECT count(*) + (SELECT history_overwritten FROM info) FROM lock_wait_history'),
-		'<', 50, 'for 100 waits');
+	# A wait that fails is always kept, which locks one stripe of the history and one of its inbox.
+	my $kept = $db->query('SELECT count(*) + (SELECT history_overwritten FROM info) FROM lock_wait_history');
+	cmp_ok($db->query($exclusive) - 2 * $kept, '<', $kept, "for $kept waits");
 	configure('history_min_duration', '0');
 };
 
