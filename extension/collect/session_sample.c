@@ -223,6 +223,7 @@ add_lock_wait(Look *look, const PgcGraph *graph, const PgcNode *nodes, const Pgc
 	set_blocker(look, index, blocker, root);
 	sampled->blocker_mode = edge.mode;
 	sampled->blocker_holds = edge.holds;
+	sampled->blocker_yields = !edge.holds && graph->waiters[graph->groups[edge.group].waiter].yield != NULL;
 
 	set_lock_query(look, root, graph, nodes[root_group].main_child);
 	if (edge.holds && waiter->target.tag.locktag_type == LOCKTAG_RELATION)

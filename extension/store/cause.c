@@ -369,6 +369,9 @@ pgc_judge_session(const PgcSample *sample, const PgcSampledSession *session)
 		else if (!is(root->wait_event_type, "Lock"))
 			verdict.remark = root->wait_event;
 
+		if (verdict.symptom == PGC_CAUSE_DDL_QUEUE)
+			verdict.remark = session->blocker_yields ? "yielding DDL" : NULL;
+
 		verdict.culprit = judge_root(sample, root);
 		if (verdict.culprit != PGC_CAUSE_NONE)
 			reconcile(&verdict);

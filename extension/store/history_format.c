@@ -84,6 +84,7 @@ static const PgcField session_fields[] = {
 	FIELD(TEXT, gid),
 	FIELD(TIME_MS, blocking_since),
 	FIELD(BOOL, is_backup),
+	FIELD(BOOL, blocker_yields),
 };
 const PgcRowLayout pgc_session_layout = LAYOUT(session_fields);
 #undef ROW

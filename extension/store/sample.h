@@ -89,6 +89,7 @@ typedef struct PgcSampledSession
 	int			root;
 	LOCKMODE	blocker_mode;
 	bool		blocker_holds;	/* if not, it is queued ahead */
+	bool		blocker_yields; /* queued ahead, with lock_yield_timeout set */
 
 	/* If it is a blocker: the statement that took the lock in the way */
 	int64		lock_queryid;

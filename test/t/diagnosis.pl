@@ -116,6 +116,18 @@ subtest 'a DDL queue behind an idle transaction' => sub {
 	unlike(finding('idle transaction', 'advice'), qr/_backend/, 'and nobody is left to cancel');
 };
 
+subtest 'a DDL queue behind DDL that yields too late' => sub {
+	plan skip_all => 'nothing yields on a stock server' unless $db->exact;
+
+	$db->clear;
+	$holder->query('BEGIN; SELECT count(*) FROM counter');
+	$db->block($third, "BEGIN; SET LOCAL lock_yield_timeout = '1min'; LOCK counter; COMMIT");
+	$db->block($waiter, 'TABLE counter');
+	finding_like($db, 'DDL queue: public.counter in postgres', qr/already yields/, 'is not told to yield');
+	$holder->query('COMMIT');
+	$_->finish for $third, $waiter;
+};
+
 subtest 'a query on a hundred unpruned partitions' => sub {
 	$db->clear;
 	load_until('fast-path overflow', 'SELECT count(*) FROM parted WHERE n = 1;', '-c24', '-Mprepared');
@@ -214,6 +226,12 @@ subtest 'many small causes' => sub {
 			return finding('assorted waits', 'count(*)');
 		});
 	like(finding('assorted waits', 'evidence'), qr/most for: advisory lock/, 'add up to one finding');
+};
+
+subtest 'recording turned off' => sub {
+	$db->query('ALTER SYSTEM SET pg_contention.enabled = off; SELECT pg_reload_conf()');
+	finding_like($db, 'not sampling: pg_contention.enabled', qr/is off/, 'does not pass for health');
+	$db->query('ALTER SYSTEM RESET pg_contention.enabled');
 };
 
 subtest 'no room for the worker' => sub {

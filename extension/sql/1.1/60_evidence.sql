@@ -78,7 +78,7 @@ COMMENT ON COLUMN contention.evidence.samples IS
 COMMENT ON COLUMN contention.evidence.new_roots IS
     'Samples in which its root had changed.';
 COMMENT ON COLUMN contention.evidence.remark IS
-    'What the root was doing for a good part of the time.';
+    'What the root was doing for a good part of the time. For a DDL queue, whether the DDL was yielding.';
 COMMENT ON COLUMN contention.evidence.subject IS
     'A wait event, GID, call site or setting. This and the following columns are from one example.';
 COMMENT ON COLUMN contention.evidence.object IS

@@ -36,6 +36,9 @@ RETURN CASE finding
         'Run DDL with a short lock_timeout and retry it, keep its transaction short, and use CONCURRENTLY where '
         'there is such a form.',
         CASE WHEN e.blocker_holds THEN NULL
+             WHEN e.remark = 'yielding DDL'
+             THEN ' This DDL already yields, but others still queue during each of its attempts: give it a lower '
+                  'lock_yield_timeout.'
              WHEN current_setting('lock_yield_timeout', true) IS NOT NULL
              THEN ' Or SET lock_yield_timeout = ''20ms'' before it, so that it lets others by while it waits.'
              WHEN NOT patched

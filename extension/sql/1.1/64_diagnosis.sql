@@ -9,7 +9,12 @@ UNION ALL
 SELECT 'not sampling', NULL, 'The worker "pg_contention activity" is not running, so nothing is known of recent waits.',
        'Raise max_worker_processes, and restart. Meanwhile blockers shows the lock waits in progress.',
        'max_worker_processes', false, NULL, NULL, NULL
-WHERE NOT contention.is_sampling() AND clock_timestamp() > pg_postmaster_start_time() + interval '2 s';
+WHERE NOT contention.is_sampling() AND clock_timestamp() > pg_postmaster_start_time() + interval '2 s'
+UNION ALL
+SELECT 'not sampling', NULL, 'pg_contention.enabled is off, so nothing is known of waits since it was turned off.',
+       'Turn pg_contention.enabled on, and reload. Meanwhile blockers shows the lock waits in progress.',
+       'pg_contention.enabled', false, NULL, NULL, NULL
+WHERE current_setting('pg_contention.enabled', true) = 'off';
 
 -- A function's columns cannot change while users' views may depend on it.
 CREATE OR REPLACE FUNCTION contention.diagnosis(
