@@ -254,7 +254,10 @@ add_context(PgcWaiter *waiter)
 
 	pgc_target_add_context(&waiter->target, waiter->ref.procno, may_build_index ? &session : NULL);
 
-	/* A migration can hold thousands of locks, so this walk was left until now. */
+	/*
+	 * A migration can hold thousands of locks, so this walk was left until
+	 * now.
+	 */
 	if (waiter->yield != NULL)
 	{
 		PGPROC	   *proc = &ProcGlobal->allProcs[waiter->ref.procno];

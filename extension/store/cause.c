@@ -229,8 +229,8 @@ judge_root(const PgcSample *sample, const PgcSampledSession *root)
 		return PGC_CAUSE_NONE;
 
 	/*
-	 * Outside a transaction only a session-level advisory lock can be held.
-	 * A pool lends such a connection out again, so it need not stay idle.
+	 * Outside a transaction only a session-level advisory lock can be held. A
+	 * pool lends such a connection out again, so it need not stay idle.
 	 */
 	return is(root->state, "idle") ? PGC_CAUSE_IDLE_ADVISORY_LOCK : PGC_CAUSE_LONG_TRANSACTION;
 }
