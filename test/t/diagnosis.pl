@@ -140,6 +140,15 @@ subtest 'a query on a hundred unpruned partitions' => sub {
 			't', 'and charges the statement');
 		return;
 	}
+
+	# A sample taken after the clients have left has their counts, but no statement.
+	LockSession::wait_until(
+		'a sample during the load',
+		sub {
+			return 1 if finding('fast-path overflow', 'evidence') =~ /For example/;
+			$db->load('SELECT count(*) FROM parted WHERE n = 1;', '-T1', '-c24', '-Mprepared');
+			return 0;
+		});
 	like(finding('fast-path overflow', 'removed_by_patches, evidence'),
 		qr/^f\|.*For example: SELECT count\(\*\) FROM parted/, 'the statement is named');
 	$db->expect(
