@@ -55,6 +55,7 @@ sub reconnect
 {
 	my ($self) = @_;
 
+	delete $self->{marker};
 	$self->{observer} = LockSession->new($self->{node});
 	$self->{observer}->query('SET search_path = public, contention');
 	return;

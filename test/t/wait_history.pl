@@ -323,7 +323,7 @@ subtest 'a plain role learns nothing that core hides' => sub {
 
 	$db->clear;
 	$db->stage($holder, 'LOCK orders /* secret */', $waiter, "SELECT 'secret' FROM orders");
-	$db->stage($holder, 'LOCK orders /* secret */', $plain, 'SELECT n FROM orders', 600);
+	$db->stage($holder, 'LOCK orders /* secret */', $plain, 'SELECT n FROM orders', 1200);
 	$db->settle('SELECT count(*) FROM lock_wait_history', 2);
 
 	is( $plain->query(
