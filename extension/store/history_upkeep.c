@@ -174,7 +174,7 @@ next_to_thin(uint64 current, TimestampTz now, bool is_short_of_space)
 	{
 		uint64		size = file->size * (is_old(file, now) ? OLD_FILE_WEIGHT : 1);
 
-		if (file->serial == current ||file->header.thinning >= PGC_MAX_THINNING)
+		if (file->serial == current || file->header.thinning >= PGC_MAX_THINNING)
 			continue;
 		if (file->header.thinning == 0 && is_old(file, now))
 			return file;

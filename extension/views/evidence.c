@@ -139,7 +139,10 @@ put_query(PgcRow *row, PgcReader *reader, const char *raw, Oid dbid)
 	pgc_hide_secrets(query);
 	is_cut = strlen(query) == PGC_EXAMPLE_QUERY_SIZE - 1;
 
-	/* A URL may have been cut before the "@" that shows it to have a password. */
+	/*
+	 * A URL may have been cut before the "@" that shows it to have a
+	 * password.
+	 */
 	if (is_cut && (url = strstr(query, "://")) != NULL)
 		*url = '\0';
 	query = pgc_text(reader, query, dbid);
