@@ -106,7 +106,7 @@ subtest 'files that cannot be trusted' => sub {
 	my $stale = $node->basedir . '/stale';
 	my $flip = sub {
 		open my $handle, '+<:raw', $file or die "could not open $file: $!";
-		seek $handle, $_[0], 0;
+		seek $handle, $_[0], 0 or die "could not seek in $file: $!";
 		print $handle "\xa5\x5a";
 		close $handle;
 	};
