@@ -69,16 +69,36 @@ signal_command(const char *function, const char *pid, const char *condition)
 					"(SELECT %s FROM pg_catalog.pg_stat_clear_snapshot())) a WHERE %s;", function, pid, condition);
 }
 
+/*
+ * The condition that a party is still in the transaction that held its locks.
+ * Transactions that were sent in one message share their start, so the virtual
+ * XID is compared too.
+ */
 static char *
-signal_root(const PgcParty *root, const char *function, TimestampTz seen_at)
+same_transaction(const PgcIncident *incident, int party)
 {
+	return psprintf("xact_start" EQUALS "%s AND EXISTS (SELECT FROM pg_catalog.pg_locks l WHERE l.pid" EQUALS "a.pid "
+					"AND pg_catalog.split_part(virtualtransaction, '/', 2)" EQUALS "'%u')",
+					time_literal(incident->parties[party].session.xact_start),
+					incident->graph->groups[party].leader.lxid);
+}
+
+static char *
+signal_root(const PgcIncident *incident, int party, const char *function)
+{
+	const PgcParty *root = &incident->parties[party];
 	const PgcSession *session = &root->session;
+	TimestampTz seen_at = incident->graph->taken_at;
 	const char *condition;
 
+	/* Once the server has broken a cycle, the survivor is to be left alone. */
+	if (session->xact_start != 0 && root->verdict == PGC_ROOT_CYCLE)
+		condition = psprintf("%s AND wait_event_type" EQUALS "'Lock'", same_transaction(incident, party));
+
 	/* By the time that this is run, it may be waiting for a standby. */
-	if (session->xact_start != 0)
-		condition = psprintf("xact_start" EQUALS "%s AND coalesce(wait_event, '') OPERATOR(pg_catalog.<>) 'SyncRep'",
-							 time_literal(session->xact_start));
+	else if (session->xact_start != 0)
+		condition = psprintf("%s AND coalesce(wait_event, '') OPERATOR(pg_catalog.<>) 'SyncRep'",
+							 same_transaction(incident, party));
 
 	/*
 	 * With no transaction to know it by, check that it has not let go of the
@@ -96,18 +116,18 @@ signal_root(const PgcParty *root, const char *function, TimestampTz seen_at)
 }
 
 static const char *
-root_command(const PgcParty *root, TimestampTz seen_at)
+root_command(const PgcIncident *incident, int root)
 {
-	switch (root->verdict)
+	switch (incident->parties[root].verdict)
 	{
 		case PGC_ROOT_CYCLE:
 		case PGC_ROOT_RUNNING:
-			return signal_root(root, "pg_cancel_backend", seen_at);
+			return signal_root(incident, root, "pg_cancel_backend");
 		case PGC_ROOT_IDLE:
 		case PGC_ROOT_BETWEEN_STATEMENTS:
 		case PGC_ROOT_AWAITS_CLIENT:
 		case PGC_ROOT_RUNNING_WITH_ADVISORY:
-			return signal_root(root, "pg_terminate_backend", seen_at);
+			return signal_root(incident, root, "pg_terminate_backend");
 		default:
 			return NULL;
 	}
@@ -280,8 +300,8 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 		if (pgc_incident_wait(incident, i)->yield != NULL)
 			can_yield = false;
 		appendStringInfo(&pids, "%s%d", pids.len > 0 ? ", " : "", session->pid);
-		appendStringInfo(&keys, "%s(pid, xact_start)" EQUALS "(%d, %s)", keys.len > 0 ? " OR " : "",
-						 session->pid, time_literal(session->xact_start));
+		appendStringInfo(&keys, "%spid" EQUALS "%d AND %s", keys.len > 0 ? " OR " : "",
+						 session->pid, same_transaction(incident, i));
 		add_leftovers(&leftovers, &incident->parties[i]);
 	}
 	if (pids.len == 0)
@@ -359,7 +379,7 @@ pgc_remedy(PgcReader *reader, const PgcIncident *incident, int root)
 	else
 	{
 		appendStringInfo(&advice, "%s %s", describe_root(party, incident->graph->taken_at), root_step(reader, party));
-		remedy.command = root_command(party, incident->graph->taken_at);
+		remedy.command = root_command(incident, root);
 		if (remedy.command != NULL)
 			add_leftovers(&advice, party);
 	}

@@ -14,7 +14,7 @@ max_wal_senders = 1
 wal_level = replica
 synchronous_commit = local
 synchronous_standby_names = gone');
-my @tables = qw(idle twice report dumped replicated prepared first second shared0 shared1 copied);
+my @tables = qw(idle twice report dumped replicated prepared first second shared0 shared1 copied batched cue);
 $db->query(join ';', map { "CREATE TABLE $_ AS SELECT 1 AS id" } @tables);
 
 sub holder
@@ -59,6 +59,14 @@ my $behind_alters = waiter('TABLE twice');
 
 my $report = busy('report', 'SELECT pg_sleep(600) FROM report', 'PgSleep');
 my $behind_report = waiter('TRUNCATE report');
+
+# Two transactions in one message.  The first runs until a row is deleted.
+my $batch = busy(
+	'batch',
+	q{BEGIN \; TABLE batched \; DO 'BEGIN WHILE EXISTS (TABLE cue) LOOP PERFORM pg_sleep(0.05); END LOOP; END' \;
+	  COMMIT \; BEGIN \; SELECT pg_sleep(600)},
+	'PgSleep');
+my $behind_batch = waiter('TRUNCATE batched');
 
 my $dump = holder('nightly', "BEGIN; LOCK TABLE public.dumped IN ACCESS SHARE MODE; COPY public.dumped (id) TO stdout");
 my $behind_dump = waiter('TRUNCATE dumped');
@@ -160,6 +168,19 @@ subtest 'queued DDL' => sub {
 	$db->query(shown('second', 'command'));
 	is($migration->finish, '57014', 'so too for a migration that holds one table and waits for another');
 	is($behind_migration->finish, 'ok', 'whose first table is then free');
+};
+
+subtest 'transactions that share their start' => sub {
+	$db->settle("SELECT command IS NOT NULL FROM blockers WHERE application_name = 'batch'", 't');
+	my $dry_run = shown('batch', 'command') =~ s/pg_catalog.pg_cancel_backend\(pid\)/true/r;
+
+	is($db->query($dry_run), 't', 'the command applies to the first');
+	$db->query('DELETE FROM cue');
+	is($behind_batch->finish, 'ok', 'which then ends');
+	$db->settle("SELECT wait_event FROM pg_stat_activity WHERE pid = ${\ $batch->pid}", 'PgSleep');
+	is($db->query($dry_run), '', 'and not to the second');
+	$db->query('SELECT pg_cancel_backend(' . $batch->pid . ')');
+	$batch->finish;
 };
 
 subtest 'a running statement' => sub {
