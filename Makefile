@@ -1,4 +1,4 @@
-# PGXS for the extension, and an entry point for each script in tools/.
+# PGXS for the extension, and entry points for the scripts in tools/.
 # "make help" lists the commands.
 
 root := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
@@ -57,7 +57,7 @@ pg_contention--1.0--1.1.sql: $(call in_tree,extension/sql/1.1/*.sql) extension/s
 	cat $(filter %.sql,$^) >$@
 
 installcheck:
-	@$(tools)/run-tests --bindir '$(bindir)' $(TESTS)
+	@$(tools)/testing/run-tests --bindir '$(bindir)' $(TESTS)
 
 .PHONY: FORCE installcheck
 .DELETE_ON_ERROR:
@@ -70,17 +70,29 @@ endif
 help:
 	@cat $(tools)/help.txt
 
-demo psql source bench lint test-world test-conda test-packages dist deb:
-	@$(tools)/$@
-
-test:
-	@$(tools)/test $(ONLY)
-
-patches:
-	@$(tools)/export-patches
+demo psql bench:
+	@$(tools)/try/$@
 
 server:
-	@$(tools)/server patched
+	@$(tools)/series/server patched
 
 stock-server:
-	@$(tools)/server stock
+	@$(tools)/series/server stock
+
+source:
+	@$(tools)/series/source
+
+patches:
+	@$(tools)/series/export-patches
+
+test:
+	@$(tools)/testing/test $(ONLY)
+
+test-world test-conda:
+	@$(tools)/testing/$@
+
+lint:
+	@$(tools)/style/lint $(ONLY)
+
+deb dist test-packages:
+	@$(tools)/packaging/$@

@@ -5,7 +5,7 @@
 # start with sql_, so that the alert rules also fit the other sql_exporter,
 # whose file is made from this one:
 #
-#     tools/exporter-jobs >monitoring/pg_contention.jobs.yml
+#     tools/generate/exporter-jobs >monitoring/pg_contention.jobs.yml
 
 collector_name: pg_contention
 

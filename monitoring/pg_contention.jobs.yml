@@ -1,7 +1,7 @@
 # A configuration for justwatchcom/sql_exporter, which Debian calls
 # prometheus-sql-exporter; see docs/monitoring.md.  Set the connection in your copy.
 #
-# Made by tools/exporter-jobs from pg_contention.collector.yml.
+# Made by tools/generate/exporter-jobs from pg_contention.collector.yml.
 
 jobs:
   - name: pg_contention

@@ -17,13 +17,14 @@ my @views = split /\n/,
 
 sub sql_blocks { return $_[0] =~ /^```sql\n(.*?)^```$/msg; }
 
-my ($prose, $tables) = split /^<!-- tools\/update-reference.*\n/m, $reference;
+my ($prose, $tables) =
+  split /^<!-- tools\/generate\/update-reference.*\n/m, $reference;
 my $catalog =
   $node->safe_psql('postgres', slurp_file('tools/lib/reference.sql'));
 is_deeply(
 	[ split /\n/, $tables ],
 	[ split /\n/, $catalog ],
-	'docs/views.md is what tools/update-reference would write');
+	'docs/views.md is what tools/generate/update-reference would write');
 unlike($catalog, qr/NO COMMENT/, 'every object has a comment');
 is_deeply([ sort $prose =~ /^\| \[(\w+)\]\(#\1\)/mg ],
 	\@views, 'the overview lists every view');

@@ -68,9 +68,9 @@ sub screen
 	return $out =~ /\e\[2J(.*?) *\e\[H/s ? $1 : "failed: $err";
 }
 
-is( (run_command([ $^X, 'tools/exporter-jobs' ]))[0] . "\n",
+is( (run_command([ $^X, 'tools/generate/exporter-jobs' ]))[0] . "\n",
 	slurp_file('monitoring/pg_contention.jobs.yml'),
-	'the jobs file is what tools/exporter-jobs writes');
+	'the jobs file is what tools/generate/exporter-jobs writes');
 
 my $page = slurp_file('docs/monitoring.md');
 is_deeply(

@@ -14,14 +14,14 @@ test_download() {
 	local good=$PG_TARBALL served=$HERE/mirror/v18.6/postgresql-18.6.tar.bz2
 	pin_mock_tarball
 	unset PG_TARBALL PG_SHA256
-	refuses 'cannot download.*set PG_TARBALL' tools/fetch
+	refuses 'cannot download.*set PG_TARBALL' tools/series/fetch
 	install -D /dev/null "$served"
-	refuses 'download of .* is corrupt' tools/fetch
+	refuses 'download of .* is corrupt' tools/series/fetch
 	cp "$good" "$served"
-	echo more >>"$(tools/fetch)"
-	says 'Discarding .* corrupt' tools/fetch
+	echo more >>"$(tools/series/fetch)"
+	says 'Discarding .* corrupt' tools/series/fetch
 	rm "$served"
-	cmp "$good" "$(tools/fetch)"
+	cmp "$good" "$(tools/series/fetch)"
 }
 
 test_debian_has_moved_on() {
@@ -33,7 +33,7 @@ test_debian_has_moved_on() {
 	echo 'is_debian() { true; }' >>tools/lib/download.sh
 	mock_command curl false
 	unset PG_TARBALL PG_SHA256 PG_MIRROR
-	says 'using postgresql-18.7.tar.bz2, vouched for.*1 skipped.*2 passed, 0 failed' tools/check-series
+	says 'using postgresql-18.7.tar.bz2, vouched for.*1 skipped.*2 passed, 0 failed' tools/series/check-series
 }
 
 test_missing_tool() {
@@ -72,9 +72,9 @@ test_patch_needs_fuzz() {
 
 test_patch_not_in_exported_form() {
 	pin_mock_tarball
-	says '3 passed, 0 failed$' tools/check-series
+	says '3 passed, 0 failed$' tools/series/check-series
 	sed -i 's/^@@ -7,7 +7,7/@@ -6,7 +6,7/' patches/0001*
-	refuses 'not in its exported form.*2 passed, 1 failed$' tools/check-series
+	refuses 'not in its exported form.*2 passed, 1 failed$' tools/series/check-series
 }
 
 test_round_trip_ignores_git_settings() {
@@ -104,10 +104,10 @@ test_edits_are_never_overwritten() {
 test_rebase_on_new_release() {
 	make source
 	mock_tarball 18.7
-	tools/rebase
+	tools/series/rebase
 	make patches
 	pin_mock_tarball
-	says '3 passed, 0 failed$' tools/check-series
+	says '3 passed, 0 failed$' tools/series/check-series
 	grep -q 18.7 postgresql/configure.ac
 }
 
@@ -151,17 +151,17 @@ test_model_that_cannot_fail() {
 			skip
 		}
 	END
-	refuses 'failure: model.pml must fail with HARMLESS.2 passed, 1 failed$' tools/check-models model.pml
+	refuses 'failure: model.pml must fail with HARMLESS.2 passed, 1 failed$' tools/testing/check-models model.pml
 }
 
 test_dead_step_is_a_failure() {
 	mock_command apt-cache true
 	echo 'need() { :; }' >>tools/lib/packages.sh
-	printf '#!/bin/sh\nkill -KILL $$\n' >tools/check-models
+	printf '#!/bin/sh\nkill -KILL $$\n' >tools/testing/check-models
 	pin_mock_tarball
-	refuses '3 passed, 1 failed$' tools/test series models
+	refuses '3 passed, 1 failed$' tools/testing/test series models
 	touch "$BREAK"
-	refuses 'the compiler broke.*0 passed, 1 failed$' tools/test regress
+	refuses 'the compiler broke.*0 passed, 1 failed$' tools/testing/test regress
 }
 
 test_tap_counts() {
@@ -182,14 +182,14 @@ test_layers() {
 	echo 'extern int pgc_count;' >"$good/store/ring.h"
 	printf '#include "store/ring.h"\nint pgc_count;\n' >"$good/store/ring.c"
 	echo '#include "store/ring.h"' | tee "$good/views/rows.h" >"$good/store/table.h"
-	tools/check-layers "$good"
+	tools/style/check-layers "$good"
 
 	# breaks MESSAGE FILE LINE
 	breaks() {
 		rm -rf "$HERE/bad"
 		cp -r "$good" "$HERE/bad"
 		echo "$3" >>"$HERE/bad/$2"
-		refuses "$1" tools/check-layers "$HERE/bad"
+		refuses "$1" tools/style/check-layers "$HERE/bad"
 	}
 	breaks 'from a layer above' store/ring.c '#include "views/rows.h"'
 	breaks 'from a layer above' store/ring.c '#include "../views/rows.h"'
