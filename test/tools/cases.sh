@@ -200,3 +200,13 @@ test_layers() {
 	breaks 'whether the server is patched' views/rows.c 'if (pgc_core)'
 	breaks 'none of the layers' stray.c ''
 }
+
+test_paths_of_earlier_manuals() {
+	local name
+	for name in arm-barriers check-{layers,models,mutants,prefixes} core-suites debian-source exporter-jobs format \
+		rebase safety test test-world torture update-reference; do
+		test -x "tools/$name" || die "tools/$name is gone"
+	done
+	refuses 'there is no suite "none"' tools/core-suites -c work_mem=64 none
+	refuses 'there is no test group "none"' tools/test none
+}
