@@ -24,20 +24,8 @@ test_download() {
 	cmp "$good" "$(tools/series/fetch)"
 }
 
-test_debian_has_moved_on() {
-	mock_tarball 18.7
-	mock_command apt-get "case \"\$*\" in
-		indextargets*) echo file:/mirror ;;
-		*download-only*) cp '$PG_TARBALL' postgresql-18_18.7.orig.tar.bz2 ;;
-	esac"
-	echo 'is_debian() { true; }' >>tools/lib/download.sh
-	mock_command curl false
-	unset PG_TARBALL PG_SHA256 PG_MIRROR
-	says 'using postgresql-18.7.tar.bz2, vouched for.*1 skipped.*2 passed, 0 failed' tools/series/check-series
-}
-
 test_missing_tool() {
-	sed -i 's/command:bison /command:no-such-bison /' tools/lib/packages.sh
+	sed 's/command:bison /command:no-such-bison /' "$ROOT/tools/lib/packages.sh" >tools/lib/packages.sh
 	mock_command apt-get false
 	refuses 'missing system packages: bison.*apt-get install bison' make server
 	test ! -e install/patched/bin
@@ -156,7 +144,6 @@ test_model_that_cannot_fail() {
 
 test_dead_step_is_a_failure() {
 	mock_command apt-cache true
-	echo 'need() { :; }' >>tools/lib/packages.sh
 	printf '#!/bin/sh\nkill -KILL $$\n' >tools/testing/check-models
 	pin_mock_tarball
 	refuses '3 passed, 1 failed$' tools/testing/test series models

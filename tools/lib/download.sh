@@ -3,11 +3,22 @@
 
 . "$ROOT/tools/lib/packages.sh"
 
-# The release that the series is written against.
+# The release that the series is written against and verified on.
 readonly PINNED_VERSION=18.6
 readonly PINNED_SHA256=555610c24d53e4316da5b7d3fc25c279d96856d5e0e23ee308c328c5fa881d9f
 
 DOWNLOADS=$CACHE/downloads
+
+# The release to build.  Only PG_VERSION, or a tarball given with its checksum, leads away from the pin.
+RELEASE=${PG_VERSION:-$PINNED_VERSION}
+if [[ ! $RELEASE =~ ^18\.(0|[1-9][0-9]{0,2})$ ]]; then
+	die "PG_VERSION is \"$RELEASE\", which is not a minor release of PostgreSQL 18" \
+		"Name one in full, as in PG_VERSION=18.$((${PINNED_VERSION#18.} + 1)), or unset PG_VERSION to get $PINNED_VERSION." \
+		"The series is for 18 only.  The extension alone runs on 15 to 18: make install PG_CONFIG=/path/to/pg_config"
+elif ((${RELEASE#18.} < ${PINNED_VERSION#18.})); then
+	die "PG_VERSION is $RELEASE, which lacks the fixes of $PINNED_VERSION, the release that the series is written for" \
+		"Name the newest 18.x, or unset PG_VERSION to get $PINNED_VERSION.  Either runs a data directory of $RELEASE."
+fi
 
 sha256() { sha256sum <"$1" | cut -d ' ' -f 1; }
 
@@ -28,80 +39,94 @@ debian_source() {
 		env -C "$1" apt-get "${options[@]}" source --download-only postgresql-18
 }
 
-# Move the upstream tarball of Debian's package into the cache.
+# download_from_debian FOLDER: move the pinned tarball into the cache, if Debian's package still holds it.
 download_from_debian() {
-	local file version
+	local file=$1/postgresql-18_$PINNED_VERSION.orig.tar.bz2
 	debian_source "$1" || return 1
-	file=$(echo "$1"/postgresql-18_18.*.orig.tar.bz2)
-	version=$(basename "$file" .orig.tar.bz2) version=${version#*_}
-	[[ -f $file && ${version#18.} -ge ${PINNED_VERSION#18.} ]] || return 1
-	if [[ $version == "$PINNED_VERSION" ]]; then
-		[[ $(sha256 "$file") == "$PINNED_SHA256" ]] || return 1
-	else
-		sha256 "$file" >"$DOWNLOADS/postgresql-$version.tar.bz2.sha256"
+	if [[ ! -f $file || $(sha256 "$file") != "$PINNED_SHA256" ]]; then
+		say "Debian no longer has $PINNED_VERSION, but: $(cd "$1" && echo *.orig.tar.*)"
+		return 1
 	fi
-	mv "$file" "$DOWNLOADS/postgresql-$version.tar.bz2"
+	mv "$file" "$TARBALL"
 }
 
+# fetch_url URL FILE
+fetch_url() {
+	local fix=("Or get the file another way and set PG_TARBALL=/path/to/${TARBALL##*/}")
+	if [[ $RELEASE == "$PINNED_VERSION" ]]; then
+		fix=("Name a mirror in PG_MIRROR, or a newer release in PG_VERSION." "${fix[@]}")
+	else
+		fix=("Check that $RELEASE has been released: https://www.postgresql.org/ftp/source/ lists all."
+			"${fix[@]}" "and PG_SHA256 to its published checksum.")
+	fi
+	curl --fail --silent --show-error --location --connect-timeout 20 --output "$2" "$1" ||
+		die "cannot download $1" "${fix[@]}"
+}
+
+# download_from_upstream FOLDER: move the tarball into the cache, with a file that holds its checksum.
 download_from_upstream() {
-	local name=postgresql-$PINNED_VERSION.tar.bz2
-	local url=${PG_MIRROR:-https://ftp.postgresql.org/pub/source}/v$PINNED_VERSION/$name
+	local url=${PG_MIRROR:-https://ftp.postgresql.org/pub/source}/v$RELEASE/${TARBALL##*/} expected=$TARBALL_SHA256
 	need curl
-	curl --fail --silent --show-error --location --connect-timeout 20 --output "$1/$name" "$url" ||
-		die "cannot download $url" "Get the file another way and set PG_TARBALL=/path/to/$name"
-	[[ $(sha256 "$1/$name") == "$PINNED_SHA256" ]] ||
-		die "the download of $url is corrupt: its SHA-256 is not $PINNED_SHA256" "Try again, or set PG_TARBALL."
-	mv "$1/$name" "$DOWNLOADS"
+	if [[ -z $expected ]]; then
+		fetch_url "$url.sha256" "$1/checksum"
+		read -r expected _ <"$1/checksum" || true
+		[[ $expected =~ ^[0-9a-f]{64}$ ]] ||
+			die "$url.sha256 does not hold a SHA-256" "Use another PG_MIRROR, or give the checksum in PG_SHA256."
+	fi
+	fetch_url "$url" "$1/tarball"
+	[[ $(sha256 "$1/tarball") == "$expected" ]] ||
+		die "the download of $url is corrupt: its SHA-256 is not $expected" "Try again, use another PG_MIRROR, or set PG_TARBALL."
+	echo "$expected" >"$TARBALL.sha256"
+	mv "$1/tarball" "$TARBALL"
 }
 
 download() {
 	local work=$DOWNLOADS/partial
 	rm -rf "$work"
 	mkdir "$work"
-	if [[ -n ${PG_MIRROR:-} ]] || ! is_debian || ! (download_from_debian "$work"); then
+	if [[ $RELEASE != "$PINNED_VERSION" || -n ${PG_MIRROR:-} ]] || ! is_debian || ! (download_from_debian "$work"); then
 		download_from_upstream "$work"
 	fi
 	rm -rf "$work"
 }
 
-# Set TARBALL to a sound tarball in the cache, the pinned one by preference.
-find_cached_tarball() {
-	local pinned=$DOWNLOADS/postgresql-$PINNED_VERSION.tar.bz2 file expected
-	for file in "$pinned" "$DOWNLOADS"/postgresql-18.*.tar.bz2; do
-		[[ -f $file && ($file == "$pinned" || -f $file.sha256) ]] || continue
-		expected=$PINNED_SHA256
-		[[ $file == "$pinned" ]] || expected=$(<"$file.sha256")
-		if [[ $(sha256 "$file") == "$expected" ]]; then
-			TARBALL=$file
-			return 0
-		fi
-		say "Discarding $file, which is corrupt"
-		rm -f "$file" "$file.sha256"
-	done
+# Is TARBALL in the cache, and sound?  Unless we know its checksum, the one published with it counts.
+is_cached() {
+	local expected=$TARBALL_SHA256
+	[[ -f $TARBALL ]] || return 1
+	[[ -n $expected || ! -f $TARBALL.sha256 ]] || read -r expected _ <"$TARBALL.sha256"
+	[[ $(sha256 "$TARBALL") != "$expected" ]] || return 0
+	say "Discarding $TARBALL, which is corrupt or has no checksum"
+	rm -f "$TARBALL" "$TARBALL.sha256"
 	return 1
+}
+
+use_given_tarball() {
+	[[ -f $PG_TARBALL ]] || die "PG_TARBALL names $PG_TARBALL, which is not a file"
+	TARBALL=$(realpath "$PG_TARBALL")
+	[[ -n $TARBALL_SHA256 ]] ||
+		die "the checksum of $RELEASE is not known" "Set PG_SHA256 to the one in its published file postgresql-$RELEASE.tar.bz2.sha256."
+	[[ $(sha256 "$TARBALL") == "$TARBALL_SHA256" ]] ||
+		die "$TARBALL is corrupt, or is not PostgreSQL $RELEASE" \
+			"Its SHA-256 is $(sha256 "$TARBALL")," "and should be   $TARBALL_SHA256." \
+			"Download it again; for another 18.x release, give its checksum in PG_SHA256."
+}
+
+use_downloaded_tarball() {
+	[[ $RELEASE != "$PINNED_VERSION" || $TARBALL_SHA256 == "$PINNED_SHA256" ]] ||
+		die "PG_SHA256 is not the checksum of $PINNED_VERSION" "Say what it belongs to with PG_VERSION or PG_TARBALL, or unset it."
+	TARBALL=$DOWNLOADS/postgresql-$RELEASE.tar.bz2
+	hold_lock "$DOWNLOADS/lock"
+	is_cached || step "Downloading PostgreSQL $RELEASE" "$CACHE/logs/download.log" download
+	release_lock
+	TARBALL_SHA256=$(sha256 "$TARBALL")
 }
 
 # Set TARBALL and TARBALL_SHA256.
 find_tarball() {
-	local expected=${PG_SHA256:-$PINNED_SHA256}
-	if [[ -n ${PG_TARBALL:-} ]]; then
-		[[ -f $PG_TARBALL ]] || die "PG_TARBALL names $PG_TARBALL, which is not a file"
-		TARBALL=$(realpath "$PG_TARBALL")
-		[[ $(sha256 "$TARBALL") == "$expected" ]] ||
-			die "$TARBALL is corrupt, or is not PostgreSQL $PINNED_VERSION" \
-				"Its SHA-256 is $(sha256 "$TARBALL")," "and should be   $expected." \
-				"Download it again; for another 18.x release, give its checksum in PG_SHA256."
-	else
-		hold_lock "$DOWNLOADS/lock"
-		if ! find_cached_tarball; then
-			step "Downloading PostgreSQL's source" "$CACHE/logs/download.log" download
-			find_cached_tarball
-		fi
-		release_lock
-		[[ $TARBALL == */postgresql-$PINNED_VERSION.tar.bz2 || -n ${said_release:-} ]] ||
-			say "Debian has moved on from $PINNED_VERSION: using ${TARBALL##*/}, vouched for by apt's signature"
-		export said_release=yes
-	fi
-	# shellcheck disable=SC2034  # for our callers
-	TARBALL_SHA256=$(sha256 "$TARBALL")
+	TARBALL_SHA256=${PG_SHA256:-}
+	[[ $TARBALL_SHA256 =~ ^([0-9a-f]{64})?$ ]] ||
+		die "PG_SHA256 is not a SHA-256" "Give the 64 digits and lower-case letters alone, without the file's name."
+	[[ $RELEASE != "$PINNED_VERSION" ]] || TARBALL_SHA256=${TARBALL_SHA256:-$PINNED_SHA256}
+	if [[ -n ${PG_TARBALL:-} ]]; then use_given_tarball; else use_downloaded_tarball; fi
 }

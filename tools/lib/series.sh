@@ -5,6 +5,7 @@
 # of patches/ that has applied.  A tag is made last, so nothing half done has one.
 
 . "$ROOT/tools/lib/download.sh"
+. "$ROOT/tools/lib/merge.sh"
 
 # git, with the user's configuration and any enclosing repository shut out.
 plain_git() {
@@ -39,7 +40,7 @@ import_tarball() {
 	mv "$work" "$REPO"
 }
 
-# Set REPO, and WORK: the cache folder of this release.
+# Set REPO, WORK (the cache folder of this release), and RELEASE to what the tarball really holds.
 prepare_upstream() {
 	need source
 	find_tarball
@@ -48,19 +49,36 @@ prepare_upstream() {
 	hold_lock "$WORK/source.lock"
 	[[ -d $REPO ]] || step "Unpacking ${TARBALL##*/}" "$CACHE/logs/unpack.log" import_tarball
 	release_lock
+	RELEASE=$(plain_git -C "$REPO" log -1 --format=%s upstream) RELEASE=${RELEASE#PostgreSQL }
+	[[ $RELEASE == "${PG_VERSION:-$RELEASE}" ]] ||
+		die "$TARBALL holds PostgreSQL $RELEASE, but PG_VERSION is $PG_VERSION" "Correct PG_VERSION, PG_TARBALL or PG_MIRROR."
+}
+
+# Put REPO back at "upstream", whatever an earlier run left in it.
+reset_repo() {
+	rm -rf "$REPO"/.git/{rebase-apply,rebase-merge,index.lock,HEAD.lock}
+	plain_git -C "$REPO" checkout -qf --detach upstream
+	plain_git -C "$REPO" clean -qfdx
+}
+
+# Commit the patches on "upstream" without fuzz, and set REJECTED to the first that does not apply, if any.
+am_series() {
+	local patch
+	REJECTED=
+	reset_repo
+	for patch in "$ROOT"/patches/*.patch; do
+		plain_git -C "$REPO" am "$patch" 2>&1 | grep -E '^(Applying|error|fatal|Patch)' || {
+			REJECTED=patches/${patch##*/}
+			break
+		}
+	done
 }
 
 apply_series() {
-	local patch
-	rm -rf "$REPO"/.git/{rebase-apply,index.lock,HEAD.lock}
-	plain_git -C "$REPO" checkout -qf --detach upstream
-	plain_git -C "$REPO" clean -qfdx
-	for patch in "$ROOT"/patches/*.patch; do
-		plain_git -C "$REPO" -c advice.mergeConflict=false am "$patch" 2>&1 | grep -E '^(Applying|error|fatal|Patch)' ||
-			die "patches/${patch##*/} does not apply to ${TARBALL##*/}" \
-				"Restore it with git, or see \"Moving to a new minor release\" in CONTRIBUTING.md."
-	done
-	plain_git -C "$REPO" tag "$SERIES"
+	am_series
+	[[ -z $REJECTED ]] ||
+		die "$REJECTED does not apply to ${TARBALL##*/}" \
+			"Restore it with git.  If you moved the series to another release, name that in PG_VERSION."
 }
 
 # As prepare_upstream, and set SERIES to the tag of the patched source.
@@ -69,14 +87,31 @@ prepare_series() {
 	prepare_upstream
 	SERIES=series-$(patches_digest "$ROOT/patches")
 	hold_lock "$WORK/source.lock"
-	plain_git -C "$REPO" rev-parse -q --verify "refs/tags/$SERIES" >/dev/null ||
-		step "Applying the series with git am" "$CACHE/logs/apply.log" apply_series
+	if ! plain_git -C "$REPO" rev-parse -q --verify "refs/tags/$SERIES" >/dev/null; then
+		if [[ $RELEASE == "$PINNED_VERSION" ]]; then
+			step "Applying the series with git am" "$CACHE/logs/apply.log" apply_series
+		else
+			merge_series
+		fi
+		plain_git -C "$REPO" tag "$SERIES"
+	fi
 	release_lock
 }
 
 # export_series TREE REVISION FOLDER: the one form that patches/ is kept in.
 export_series() {
 	plain_git -C "$1" format-patch -q --zero-commit --no-signature --no-numbered --full-index -o "$3" "upstream..$2"
+}
+
+# series_for_release FOLDER: write the patches in a form that applies to RELEASE without fuzz.
+series_for_release() {
+	mkdir -p "$1"
+	if [[ $RELEASE == "$PINNED_VERSION" ]]; then
+		cp "$ROOT"/patches/*.patch "$1"
+	else
+		prepare_series
+		export_series "$REPO" "$SERIES" "$(realpath "$1")"
+	fi
 }
 
 # Set SOURCE to the tree in which a developer edits the series.
