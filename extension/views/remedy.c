@@ -59,28 +59,32 @@ duration_text(int64 microseconds)
 }
 
 /*
- * A transaction keeps its first look at the sessions, and the command may be
- * run in one that is old.  The subquery drops that look before ours is taken.
+ * A command that signals the processes which meet one condition in pg_locks and
+ * another in pg_stat_get_activity().
+ *
+ * Reading pg_locks can take long, and meanwhile a session can go on to its next
+ * transaction.  So the lateral reference puts the look at each session last,
+ * just before its signal.  A transaction keeps its first look at the sessions,
+ * and the innermost subquery drops that look before ours is taken.
  */
 static char *
-signal_command(const char *function, const char *pid, const char *condition)
+signal_command(const char *function, const char *in_locks, const char *in_activity)
 {
-	return psprintf("SELECT pg_catalog.%s(pid) FROM pg_catalog.pg_stat_get_activity("
-					"(SELECT %s FROM pg_catalog.pg_stat_clear_snapshot())) a WHERE %s;", function, pid, condition);
+	return psprintf("SELECT pg_catalog.%s(pid) FROM (SELECT DISTINCT pid AS target FROM pg_catalog.pg_locks WHERE %s) l, "
+					"pg_catalog.pg_stat_get_activity((SELECT target FROM pg_catalog.pg_stat_clear_snapshot())) a WHERE %s;",
+					function, in_locks, in_activity);
 }
 
 /*
- * The condition that a party is still in the transaction that held its locks.
- * Transactions that were sent in one message share their start, so the virtual
- * XID is compared too.
+ * The condition on pg_locks that a party is still in the transaction that held
+ * its locks.  Its start does not tell, since transactions that were sent in one
+ * message share that.
  */
 static char *
-same_transaction(const PgcIncident *incident, int party)
+same_virtual_xid(const PgcIncident *incident, int party)
 {
-	return psprintf("xact_start" EQUALS "%s AND EXISTS (SELECT FROM pg_catalog.pg_locks l WHERE l.pid" EQUALS "a.pid "
-					"AND pg_catalog.split_part(virtualtransaction, '/', 2)" EQUALS "'%u')",
-					time_literal(incident->parties[party].session.xact_start),
-					incident->graph->groups[party].leader.lxid);
+	return psprintf("pid" EQUALS "%d AND pg_catalog.split_part(virtualtransaction, '/', 2)" EQUALS "'%u'",
+					incident->parties[party].session.pid, incident->graph->groups[party].leader.lxid);
 }
 
 static char *
@@ -88,31 +92,36 @@ signal_root(const PgcIncident *incident, int party, const char *function)
 {
 	const PgcParty *root = &incident->parties[party];
 	const PgcSession *session = &root->session;
-	TimestampTz seen_at = incident->graph->taken_at;
-	const char *condition;
+	const char *seen_at = time_literal(incident->graph->taken_at);
 
-	/* Once the server has broken a cycle, the survivor is to be left alone. */
+	/*
+	 * Once the server has broken a cycle, the survivor is to be left alone,
+	 * even if it has come to another lock.
+	 */
 	if (session->xact_start != 0 && root->verdict == PGC_ROOT_CYCLE)
-		condition = psprintf("%s AND wait_event_type" EQUALS "'Lock'", same_transaction(incident, party));
+		return signal_command(function,
+							  psprintf("%s AND waitstart" NOT_AFTER "%s", same_virtual_xid(incident, party), seen_at),
+							  psprintf("xact_start" EQUALS "%s AND wait_event_type" EQUALS "'Lock'",
+									   time_literal(session->xact_start)));
 
 	/* By the time that this is run, it may be waiting for a standby. */
-	else if (session->xact_start != 0)
-		condition = psprintf("%s AND coalesce(wait_event, '') OPERATOR(pg_catalog.<>) 'SyncRep'",
-							 same_transaction(incident, party));
+	if (session->xact_start != 0)
+		return signal_command(function, same_virtual_xid(incident, party),
+							  psprintf("xact_start" EQUALS "%s AND coalesce(wait_event, '') OPERATOR(pg_catalog.<>) 'SyncRep'",
+									   time_literal(session->xact_start)));
 
 	/*
 	 * With no transaction to know it by, check that it has not let go of the
 	 * lock.  Either it has run nothing since, or it still blocks a wait from
 	 * back then, which would have been served before it got the lock again.
 	 */
-	else if (root->advisory != NULL && pgc_is_idle(session))
-		condition = psprintf("xact_start IS NULL AND (state_change" NOT_AFTER "%s OR EXISTS ("
-							 "SELECT FROM pg_catalog.pg_locks w WHERE waitstart" NOT_AFTER "%s "
-							 "AND a.pid" EQUALS "ANY (pg_catalog.pg_blocking_pids(w.pid))))",
-							 time_literal(seen_at), time_literal(seen_at));
-	else
-		return NULL;
-	return signal_command(function, psprintf("%d", session->pid), condition);
+	if (root->advisory != NULL && pgc_is_idle(session))
+		return signal_command(function, psprintf("pid" EQUALS "%d", session->pid),
+							  psprintf("xact_start IS NULL AND (state_change" NOT_AFTER "%s OR EXISTS ("
+									   "SELECT FROM pg_catalog.pg_locks w WHERE waitstart" NOT_AFTER "%s "
+									   "AND a.pid" EQUALS "ANY (pg_catalog.pg_blocking_pids(w.pid))))",
+									   seen_at, seen_at));
+	return NULL;
 }
 
 static const char *
@@ -282,12 +291,14 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 {
 	PgcRemedy	remedy = {0};
 	StringInfoData pids;
-	StringInfoData keys;
+	StringInfoData virtual_xids;
+	StringInfoData starts;
 	StringInfoData leftovers;
 	bool		can_yield = GetConfigOption("lock_yield_timeout", true, false) != NULL;
 
 	initStringInfo(&pids);
-	initStringInfo(&keys);
+	initStringInfo(&virtual_xids);
+	initStringInfo(&starts);
 	initStringInfo(&leftovers);
 	for (int i = root; i != PGC_NONE; i = pgc_tree_next(incident->nodes, i))
 	{
@@ -300,8 +311,9 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 		if (pgc_incident_wait(incident, i)->yield != NULL)
 			can_yield = false;
 		appendStringInfo(&pids, "%s%d", pids.len > 0 ? ", " : "", session->pid);
-		appendStringInfo(&keys, "%spid" EQUALS "%d AND %s", keys.len > 0 ? " OR " : "",
-						 session->pid, same_transaction(incident, i));
+		appendStringInfo(&virtual_xids, "%s%s", virtual_xids.len > 0 ? " OR " : "", same_virtual_xid(incident, i));
+		appendStringInfo(&starts, "%s(pid, xact_start)" EQUALS "(%d, %s)", starts.len > 0 ? " OR " : "",
+						 session->pid, time_literal(session->xact_start));
 		add_leftovers(&leftovers, &incident->parties[i]);
 	}
 	if (pids.len == 0)
@@ -312,8 +324,8 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 							 pids.data, leftovers.data,
 							 can_yield ? "lock_yield_timeout set, so that it lets others by while it waits" :
 							 "a short lock_timeout, and retry until it gets through");
-	remedy.command = signal_command("pg_cancel_backend", "NULL::integer",
-									psprintf("(%s) AND wait_event_type" EQUALS "'Lock'", keys.data));
+	remedy.command = signal_command("pg_cancel_backend", virtual_xids.data,
+									psprintf("(%s) AND wait_event_type" EQUALS "'Lock'", starts.data));
 	return remedy;
 }
 

@@ -14,7 +14,8 @@ max_wal_senders = 1
 wal_level = replica
 synchronous_commit = local
 synchronous_standby_names = gone');
-my @tables = qw(idle twice report dumped replicated prepared first second shared0 shared1 copied batched cue);
+my @tables = qw(idle twice report dumped replicated prepared first second shared0 shared1 copied batched cue
+  passing cycle0 cycle1 beyond);
 $db->query(join ';', map { "CREATE TABLE $_ AS SELECT 1 AS id" } @tables);
 
 sub holder
@@ -67,6 +68,14 @@ my $batch = busy(
 	  COMMIT \; BEGIN \; SELECT pg_sleep(600)},
 	'PgSleep');
 my $behind_batch = waiter('TRUNCATE batched');
+
+my $passing = holder('passing', 'BEGIN; TABLE passing');
+my $behind_passing = waiter('TRUNCATE passing');
+
+# Whichever survives this cycle will then wait for another table.
+my $beyond = holder('beyond', 'BEGIN; LOCK beyond');
+my @cycle = map { holder('cycle', "BEGIN; LOCK cycle$_") } 0, 1;
+$cycle[$_]->block($db, 'LOCK cycle' . (1 - $_) . ', beyond') for 0, 1;
 
 my $dump = holder('nightly', "BEGIN; LOCK TABLE public.dumped IN ACCESS SHARE MODE; COPY public.dumped (id) TO stdout");
 my $behind_dump = waiter('TRUNCATE dumped');
@@ -181,6 +190,31 @@ subtest 'transactions that share their start' => sub {
 	is($db->query($dry_run), '', 'and not to the second');
 	$db->query('SELECT pg_cancel_backend(' . $batch->pid . ')');
 	$batch->finish;
+};
+
+subtest 'a transaction that ends while its command reads pg_locks' => sub {
+	my $dba = $db->session;
+
+	$db->query(
+		q{CREATE FUNCTION slow_locks() RETURNS SETOF pg_locks LANGUAGE plpgsql AS
+			'BEGIN RETURN QUERY TABLE pg_locks; PERFORM pg_advisory_xact_lock(3); END';
+		  SELECT pg_advisory_lock(3)});
+	$dba->block($db, shown('passing', 'command') =~ s/pg_catalog.pg_locks/slow_locks()/r);
+	$passing->query('COMMIT; BEGIN');
+	$db->query('SELECT pg_advisory_unlock(3)');
+	is($dba->finish . $dba->output, 'ok', 'the command signals nobody');
+	is($passing->attempt('COMMIT'), 'ok', 'and the next transaction commits');
+};
+
+subtest 'a cycle' => sub {
+	my ($root, $command) = split /\|/, shown('cycle', 'pid, command'), 2;
+	my $dry_run = $command =~ s/pg_catalog.pg_cancel_backend\(pid\)/true/r;
+	my ($victim) = grep { $_->pid != $root } @cycle;
+
+	is($db->query($dry_run), 't', 'the command applies while it lasts');
+	$db->query('SELECT pg_cancel_backend(' . $victim->pid . ')');
+	$db->expect("SELECT object FROM lock_waits WHERE pid = $root", 'public.beyond', 'the survivor waits again');
+	is($db->query($dry_run), '', 'and is left alone');
 };
 
 subtest 'a running statement' => sub {
