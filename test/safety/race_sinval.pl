@@ -6,8 +6,8 @@ use IPC::Run;
 use LockSession;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
-use SinvalNode
-  qw(start_node watched stall resume resets flood_tables flood_roles);
+use SinvalNode qw(start_node watched stall resume resets logged await_logged
+  send_messages flood_tables flood_roles);
 use Test::More;
 
 my $node = start_node('sinval', allows_streaming => 1);
@@ -255,6 +255,33 @@ subtest 'the startup process sends to a standby' => sub {
 			$version, "DDL arrives past a flood in $where");
 		is(resets($session), $resets, "resets: $resets");
 	}
+};
+
+# The injection point makes each catchup count as an hour of CPU time.  2,400
+# messages wake a reader and leave it within the window, and the cost is judged
+# over no less than half a second.
+subtest 'waking that keeps up, at too high a cost' => sub {
+	$node->append_conf('postgresql.conf',
+		"sinval_queue_size = 32768\nsinval_catchup_timeout = 1ms");
+	$node->restart;
+	my $sender = LockSession->new($node);
+	my $idle = watched($node, 'postgres');
+	my $answer = sub {
+		my $before = logged($idle, 'sinval catchup ');
+
+		send_messages($sender, 2400);
+		await_logged($idle, 'sinval catchup ', $before);
+		return logged($idle, 'catchup declined') ? 'dozes' : 'reads';
+	};
+
+	$sender->query(q{SELECT injection_points_attach('sinval-costly-waking', 'notice')});
+	is($answer->(), 'reads', 'the first wake-up only starts the count');
+
+	$idle->query('SELECT pg_sleep(0.5)');
+	is($answer->(), 'reads', 'a query starts it again');
+
+	$sender->query('SELECT pg_sleep(0.5)');
+	is($answer->(), 'dozes', 'a session that has stayed idle dozes');
 };
 
 done_testing();
