@@ -152,15 +152,21 @@ test_dead_step_is_a_failure() {
 }
 
 test_tap_counts() {
-	printf '%s\n' 'ok 1 - a' 'ok 2 # skip why' 'not ok 3 - b' >three
-	echo 'ok 1' >cut-short
-	echo 'test/t/whole.pl .. skipped: why' >whole
-	export TALLY=counts
-	tally_tap three 1 three
-	tally_tap cut-short 255 cut-short
-	tally_tap /dev/null 0 silent
-	tally_tap whole 0 whole
-	diff counts <(printf '%s\n' '1 1 1 three' '1 1 0 cut-short' '0 1 0 silent' '0 0 1 whole')
+	echo 'print "ok 1\nok 2 # skip why\nnot ok 3\nnot ok 4 # TODO later\n1..4\n"' >1-mixed.pl
+	echo 'print "ok 1\n"' >2-cut-short.pl
+	echo 'print "ok 1\n1..1\n"; exit 3' >3-bad-exit.pl
+	echo 'print "ok 1\n1..1\n"; close STDOUT; kill KILL => $$' >4-killed.pl
+	: >5-silent.pl
+	echo 'print "1..0 # SKIP because\n"' >6-whole.pl
+	TAP_COUNTS=counts PERL5LIB=tools/lib refuses FAIL prove --norc --jobs 3 --formatter TallyFormatter ./*.pl
+	diff -b <(sort -k 4 counts) - <<-END
+		1 1 2 ./1-mixed.pl why; later
+		1 1 0 ./2-cut-short.pl
+		1 1 0 ./3-bad-exit.pl
+		1 1 0 ./4-killed.pl
+		0 1 0 ./5-silent.pl
+		0 0 1 ./6-whole.pl because
+	END
 }
 
 test_layers() {

@@ -25,9 +25,7 @@ run_core_suite() {
 	tally_regress "$saved/driver.log" "$status" "core $suite"
 	if ((status != 0)); then
 		cp -r "$work/out/." "$saved"
-		[[ ! -f $saved/regression.diffs ]] || head -n 200 "$saved/regression.diffs"
-		grep -hsE 'FATAL|PANIC|TRAP' "$saved"/log/*.log /dev/null | tail -n 10 || true
-		echo "The results and logs are in $saved"
+		explain_regress "$saved"
 	fi
 	rm -rf "$work"
 }

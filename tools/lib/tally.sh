@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Counts of passed, failed and skipped tests, shared by scripts that call each other.
 #
-# The counts are lines of "PASSED FAILED SKIPPED NAME" in the file $TALLY.  The
+# The counts are lines of "PASSED FAILED SKIPPED NAME (NOTE)" in the file $TALLY.  The
 # outermost script creates it and prints the total.
 
 tally_start() {
@@ -22,13 +22,15 @@ tally() {
 	elif (($1 == 0)); then
 		verdict=skipped
 	fi
-	echo "$1 $2 $3 ${TALLY_GROUP:+$TALLY_GROUP: }$4" >>"$TALLY"
+	echo "$1 $2 $3 ${TALLY_GROUP:+$TALLY_GROUP: }$4${5:+ ($5)}" >>"$TALLY"
 	printf '%-8s%s%s\n' "$verdict" "$4" "${5:+ ($5)}"
 }
 
 pass() { tally 1 0 0 "$@"; }
 fail() { tally 0 1 0 "$@"; }
 skip() { tally 0 0 1 "$@"; }
+
+tally_has_failed() { $tally_failed; }
 
 # check NAME COMMAND...: one test, which passes if COMMAND succeeds.  Its output is shown only if not.
 check() {
@@ -70,17 +72,11 @@ tally_regress() {
 	fi
 }
 
-# tally_tap LOG STATUS NAME: count the assertions in the output of "prove --verbose".
-tally_tap() {
-	local passed failed skipped reasons
-	read -r passed failed skipped < <(awk '
-		/^ok [0-9]+.*# (skip|SKIP)|^[^ ]+ \.+ skipped: |^not ok [0-9]+.*# TODO/ { s++; next }
-		/^ok [0-9]/ { p++ }
-		/^not ok [0-9]/ { f++ }
-		END { print p + 0, f + 0, s + 0 }' "$1")
-	((failed > 0 || ($2 == 0 && passed + skipped > 0))) || failed=1
-	reasons=$(sed -nE 's/^ok [0-9].*# (skip|SKIP) *|^[^ ]+ \.+ skipped: //p' "$1" | sort -u | paste -sd ';')
-	tally "$passed" "$failed" "$skipped" "$3" "$passed ok${reasons:+; $skipped skipped: $reasons}"
+# explain_regress FOLDER: show why pg_regress failed, from the copy of its output in FOLDER.
+explain_regress() {
+	[[ ! -f $1/regression.diffs ]] || head -n 200 "$1/regression.diffs"
+	grep -hsE 'FATAL|PANIC|TRAP' "$1"/log/*.log /dev/null | grep -v 'is starting up' | tail -n 10 || true
+	echo "The actual output is in $1/results, and the logs are beside it"
 }
 
 # End the script: with the total if it is the outermost, and with a status that says whether a test failed.
