@@ -51,7 +51,7 @@ sub replace_files
 {
 	my ($table) = @_;
 	my $index = "${table}_" . pick(qw(key id band));
-	my $truncate = ReadTables::truncate_and_fill($table);
+	my $truncate = ReadTables::truncate_twice($table);
 
 	return shuffle(
 		[ truncate => "BEGIN; $truncate; " . pick('COMMIT', 'COMMIT', 'ROLLBACK') ],
@@ -83,12 +83,18 @@ sub claims
 	return ([ claims => $sql ]) x $_[0];
 }
 
-# Each phase names what the readers read, and the jobs of the three writers.
-# The first writer has the temporary table.
+# Each phase names what the readers read, the jobs of the three writers, and
+# any jobs for the standby.  The first writer has the temporary table.
 my %PHASES = (
 	calm => sub {
 		my @jobs = ([ transfers => 'CALL transfers(2); SELECT pg_sleep(0.05)' ]) x 4;
 		return ([qw(steady moving unlogged)], [ with_reads([ checkpoint => 'CHECKPOINT' ]) ], \@jobs, []);
+	},
+
+	# With buffers to spare, an evicted page comes back in another one, and its old buffer stays as it was.
+	eviction => sub {
+		my @jobs = ([ evict => 'SELECT jitter_evict(), pg_sleep(0.02)' ]) x 4;
+		return ([qw(steady moving unlogged)], [], [@jobs], [], [@jobs]);
 	},
 	snapshots => sub {
 		return ([qw(ledger)], [ claims(12) ], [ transfers(6) ], [ claims(12), [ vacuum => 'VACUUM ledger, seats' ] ]);
@@ -109,7 +115,7 @@ my %PHASES = (
 			map { [ replace_files($_) ] } qw(moving unlogged));
 	});
 
-sub phases { return qw(calm recycling snapshots roots files); }
+sub phases { return qw(calm eviction recycling snapshots roots files); }
 
 sub connect_session
 {
@@ -130,7 +136,7 @@ sub new
 
 	$self->{writers} = [ map { { session => connect_session($primary) } } 1 .. 3 ];
 	$self->{writers}[0]{session}->query(ReadTables::create('temporary'));
-	$self->{replay} = { session => connect_session($standby) };
+	$self->{on_standby} = { session => connect_session($standby) };
 	for my $node ($primary, $standby)
 	{
 		push @{ $self->{readers} },
@@ -181,7 +187,7 @@ sub collect
 sub run_jobs
 {
 	my ($self, $readers, $subjects, @actors) = @_;
-	my @everybody = (@{ $self->{writers} }, $self->{replay}, @{ $self->{readers} });
+	my @everybody = (@{ $self->{writers} }, $self->{on_standby}, @{ $self->{readers} });
 
 	while (!@{ $self->{faults} } && grep { @{ $_->{jobs} } || $_->{session}->busy } @actors)
 	{
@@ -206,18 +212,19 @@ sub run_phase
 	my ($self, $phase) = @_;
 	my ($subjects, @lists) = $PHASES{$phase}->();
 	my @readers = grep { $phase eq 'calm' || !$_->{naps} } @{ $self->{readers} };
+	my @actors = (@{ $self->{writers} }, $self->{on_standby});
 
-	$_->{jobs} = shift @lists for @{ $self->{writers} };
-	$self->run_jobs(\@readers, $subjects, @{ $self->{writers} });
+	$_->{jobs} = shift @lists // [] for @actors;
+	$self->run_jobs(\@readers, $subjects, @actors);
 	return if @{ $self->{faults} };
 
 	my $lsn = $self->flush_wal;
-	$self->{replay}{jobs} = [
+	$self->{on_standby}{jobs} = [
 		[   replay => "DO \$\$ BEGIN WHILE pg_last_wal_replay_lsn() < '$lsn' LOOP
 						 COMMIT; PERFORM pg_sleep(0.005); END LOOP; END \$\$"
 		]
 	];
-	$self->run_jobs(\@readers, $subjects, $self->{replay});
+	$self->run_jobs(\@readers, $subjects, $self->{on_standby});
 	return;
 }
 
@@ -226,7 +233,7 @@ sub finish
 {
 	my ($self) = @_;
 
-	for my $actor (@{ $self->{readers} }, @{ $self->{writers} }, $self->{replay})
+	for my $actor (@{ $self->{readers} }, @{ $self->{writers} }, $self->{on_standby})
 	{
 		$self->collect($actor) if $actor->{session}->busy;
 		$actor->{session}->quit;

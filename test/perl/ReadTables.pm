@@ -282,4 +282,14 @@ sub set_up
 sub truncate_and_fill { return expand($_[0], "TRUNCATE {table}; $FILL"); }
 sub drop_and_create { return expand($_[0], "DROP TABLE {table}; $CREATE_ROWS; $FILL"); }
 
+# The second TRUNCATE of a transaction keeps the files, and so puts other pages
+# under the old numbers.  The session has by then read the old ones many times.
+sub truncate_twice
+{
+	my ($table) = @_;
+	my $check = expand($table, 'SELECT count({name}_check(0, way)) FROM generate_series(1, 10), generate_series(9, 10) way');
+
+	return join ';', (truncate_and_fill($table), $check) x 2;
+}
+
 1;

@@ -84,6 +84,7 @@ sub run_round
 	{
 		note $phase;
 		$load->run_phase($phase);
+		last if $load->faults;
 	}
 	my $end = $load->flush_wal;
 	$load->finish;
@@ -134,7 +135,7 @@ if (Test::More->builder->is_passing)
 	ok($outcomes{$_}, "the load included: $_")
 	  for (map { ("primary reads $_", "standby reads $_") } @reads),
 	  'primary reads steady in serializable', 'primary reads unlogged in read committed', 'temporary reads',
-	  'primary evicts', 'standby evicts', qw(churn drain regrow truncate recreate reindex transfers two-phase claims);
+	  'primary evicts', 'standby evicts', qw(evict churn drain regrow truncate recreate reindex transfers two-phase claims);
 	ok($records{ $_->[0] }, "the WAL shows that $_->[1]")
 	  for [ SPLIT_R => 'pages were split' ], [ UNLINK_PAGE => 'pages were deleted' ],
 	  [ REUSE_PAGE => 'pages were reused' ], [ UNLINK_PAGE_META => 'a fast root moved down' ],

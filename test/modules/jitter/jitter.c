@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * jitter.c
- *		Random pauses at injection points.
+ *		Disturbances for a load: random pauses at injection points, and evictions.
  *
  * A race's window may be a few instructions long, so that a load hardly ever
  * stops a process inside it.  A pause there is what the kernel does when it
@@ -13,6 +13,7 @@
 
 #include "common/pg_prng.h"
 #include "fmgr.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/injection_point.h"
 
@@ -21,6 +22,7 @@
 PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(jitter_attach);
+PG_FUNCTION_INFO_V1(jitter_evict);
 
 extern PGDLLEXPORT void jitter_pause(const char *name, const void *private_data, void *arg);
 
@@ -46,4 +48,15 @@ jitter_attach(PG_FUNCTION_ARGS)
 	InjectionPointAttach(text_to_cstring(PG_GETARG_TEXT_PP(0)), "jitter", "jitter_pause",
 						 &one_in, sizeof(one_in));
 	PG_RETURN_VOID();
+}
+
+Datum
+jitter_evict(PG_FUNCTION_ARGS)
+{
+	int32		evicted;
+	int32		flushed;
+	int32		skipped;
+
+	EvictAllUnpinnedBuffers(&evicted, &flushed, &skipped);
+	PG_RETURN_INT32(evicted);
 }
