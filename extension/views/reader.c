@@ -28,6 +28,7 @@
 #include "collect/recorder.h"
 #include "common/string.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "store/store_list.h"
 #include "utils/acl.h"
@@ -188,6 +189,15 @@ lookup(PgcReader *reader, Need need, int cache, Oid oid, TransactionId horizon)
 		assigned_since(HeapTupleHeaderGetRawXmin(tuple->t_data), horizon))
 		return NULL;
 	return GETSTRUCT(tuple);
+}
+
+bool
+pgc_signal_needs_superuser(PgcReader *reader, Oid userid)
+{
+	Form_pg_authid role = lookup(reader, NEED_ROLES, AUTHOID, userid, InvalidTransactionId);
+
+	return role != NULL && role->rolsuper && !superuser() &&
+		has_privs_of_role(GetUserId(), ROLE_PG_SIGNAL_BACKEND);
 }
 
 char *

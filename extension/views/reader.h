@@ -24,6 +24,12 @@ extern void pgc_reader_end(PgcReader *reader);
 extern bool pgc_may_see(const PgcReader *reader, Oid userid);
 extern bool pgc_may_see_all(const PgcReader *reader);
 
+/*
+ * Is the caller a member of pg_signal_backend who still may not signal this
+ * role's sessions, because it is a superuser?  False while pg_authid is locked.
+ */
+extern bool pgc_signal_needs_superuser(PgcReader *reader, Oid userid);
+
 extern char *pgc_role_name(PgcReader *reader, Oid userid, TransactionId horizon);
 extern char *pgc_database_name(PgcReader *reader, Oid dbid, TransactionId horizon);
 extern char *pgc_schema_name(PgcReader *reader, Oid nspid, TransactionId horizon);

@@ -32,6 +32,9 @@
 #define EQUALS " OPERATOR(pg_catalog.=) "
 #define NOT_AFTER " OPERATOR(pg_catalog.<=) "
 
+/* This comes first, so that the reader does not find out by trying. */
+#define ASK_A_SUPERUSER "Your role may not stop a superuser's session, so pass this advice and its command to a superuser. "
+
 /* The same under every DateStyle and TimeZone */
 static char *
 time_literal(TimestampTz time)
@@ -263,7 +266,7 @@ root_step(PgcReader *reader, const PgcParty *root)
 			gid = pgc_text(reader, session->gid, session->dbid);
 			gid = quote_literal_cstr(gid != NULL ? gid : "");
 			return psprintf("Ask its transaction manager which is right, then run COMMIT PREPARED %s or ROLLBACK PREPARED %s "
-							"in its database. The wrong one leaves the other participants inconsistent.", gid, gid);
+							"in its database, as its owner or a superuser. The wrong one leaves the other participants inconsistent.", gid, gid);
 		case PGC_ROOT_YIELDED_TO:
 			return "Nothing has to be ended. If the DDL cannot wait, have this session's client commit or roll back.";
 		case PGC_ROOT_CYCLE:
@@ -295,6 +298,7 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 	StringInfoData starts;
 	StringInfoData leftovers;
 	bool		can_yield = GetConfigOption("lock_yield_timeout", true, false) != NULL;
+	bool		needs_superuser = false;
 
 	initStringInfo(&pids);
 	initStringInfo(&virtual_xids);
@@ -315,13 +319,14 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 		appendStringInfo(&starts, "%s(pid, xact_start)" EQUALS "(%d, %s)", starts.len > 0 ? " OR " : "",
 						 session->pid, time_literal(session->xact_start));
 		add_leftovers(&leftovers, &incident->parties[i]);
+		needs_superuser |= pgc_signal_needs_superuser(reader, session->userid);
 	}
 	if (pids.len == 0)
 		return remedy;
 
-	remedy.advice = psprintf("Cancel the queued DDL (pid %s): the sessions behind it wait for it, and not for this root. "
+	remedy.advice = psprintf("%sCancel the queued DDL (pid %s): the sessions behind it wait for it, and not for this root. "
 							 "That rolls back only the DDL's transaction.%s Run it again later with %s.",
-							 pids.data, leftovers.data,
+							 needs_superuser ? ASK_A_SUPERUSER : "", pids.data, leftovers.data,
 							 can_yield ? "lock_yield_timeout set, so that it lets others by while it waits" :
 							 "a short lock_timeout, and retry until it gets through");
 	remedy.command = signal_command("pg_cancel_backend", virtual_xids.data,
@@ -390,8 +395,10 @@ pgc_remedy(PgcReader *reader, const PgcIncident *incident, int root)
 	}
 	else
 	{
-		appendStringInfo(&advice, "%s %s", describe_root(party, incident->graph->taken_at), root_step(reader, party));
 		remedy.command = root_command(incident, root);
+		if (remedy.command != NULL && pgc_signal_needs_superuser(reader, party->session.userid))
+			appendStringInfoString(&advice, ASK_A_SUPERUSER);
+		appendStringInfo(&advice, "%s %s", describe_root(party, incident->graph->taken_at), root_step(reader, party));
 		if (remedy.command != NULL)
 			add_leftovers(&advice, party);
 	}
