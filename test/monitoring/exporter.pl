@@ -1,6 +1,6 @@
 # Debian's sql_exporter on staged incidents, and the alert rules on what it serves.
 #
-# MONITORING_BIN is a folder with prometheus-sql-exporter and promtool.
+# MONITORING_BIN is a folder with prometheus-sql-exporter, promtool and amtool.
 
 use strict;
 use warnings FATAL => 'all';
@@ -142,6 +142,19 @@ sub alerts_are
 command_ok([ "$bin/promtool", qw(test rules test/monitoring/rules.yml) ],
 	'each rule fires when it should, and only then');
 
+append_to_file("$folder/alertmanager.yml", Monitored::examples('yaml'));
+for my $route ([ shop => 'shop-team' ], [ billing_eu => 'billing-team' ], [ other => 'dba' ])
+{
+  SKIP:
+	{
+		skip 'there is no amtool', 1 unless -x "$bin/amtool";
+		my ($receiver) = run_command(
+			[ "$bin/amtool", qw(config routes test), "--config.file=$folder/alertmanager.yml", "datname=$route->[0]" ]);
+
+		is($receiver, $route->[1], "the page's example routes $route->[0] to $route->[1]");
+	}
+}
+
 if ($stats->exact)
 {
 	$node->append_conf('postgresql.conf', 'sinval_queue_size = 128');
@@ -170,11 +183,13 @@ unlike(slurp_file("$folder/exporter.log"),
 alerts_are(
 	$idle, $busy,
 	[
-		'PostgresLockQueueBlocked', 'PostgresDeadlocks',
+		'PostgresLockQueueBlocked', 'PostgresDatabaseLockQueueBlocked', 'PostgresDeadlocks',
 		$stats->exact ? 'PostgresCacheResets' : ()
 	],
 	'each staged incident raises its alert');
 $stats->end_queue;
+is(join(' ', grep { /^sql_contention_database_/ } keys %{ scrape() }),
+	'', "a database's series go when its queue does");
 
 $stats->query('REVOKE USAGE ON SCHEMA contention FROM PUBLIC');
 my $broken = scrape();

@@ -24,6 +24,44 @@ tests:
               description: contention.lock_tree shows the queue, and whom to cancel.
       - {alertname: PostgresLockQueueBlocked, eval_time: 4m}
 
+  - name: the waiters' database is paged once, and told where the culprit is
+    interval: 1m
+    input_series:
+      - {series: 'sql_contention_database_largest_queue_sessions{instance="a", datname="shop"}', values: _ 7 7 7 stale}
+      - {series: 'sql_contention_database_longest_wait_seconds{instance="a", datname="shop"}', values: _ 320 380 440 stale}
+      - {series: 'sql_contention_database_blocked_sessions{instance="a", datname="shop", culprit_datname="shop"}', values: _ 1 1 7 stale}
+      - {series: 'sql_contention_database_blocked_sessions{instance="a", datname="shop", culprit_datname="hr"}', values: _ 7 7 stale}
+      - {series: 'sql_contention_database_blocked_sessions{instance="b", datname="shop", culprit_datname="other"}', values: 50x4}
+      - {series: 'sql_contention_database_largest_queue_sessions{instance="b", datname="shop"}', values: 50x4}
+      - {series: 'sql_contention_database_longest_wait_seconds{instance="b", datname="shop"}', values: 0.2x4}
+      - {series: 'sql_contention_database_largest_queue_sessions{instance="b", datname="batch"}', values: 1x4}
+      - {series: 'sql_contention_database_longest_wait_seconds{instance="b", datname="batch"}', values: 260+60x4}
+    alert_rule_test:
+      - {alertname: PostgresDatabaseLockQueueBlocked, eval_time: 1m}
+      - alertname: PostgresDatabaseLockQueueBlocked
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: a, datname: shop, severity: critical}
+            exp_annotations:
+              summary: 7 sessions of database shop wait because of one culprit
+              description: Most of the waiting comes from a culprit in database hr. The view contention.blockers names the culprit and says what to do.
+      - alertname: PostgresDatabaseLockQueueBlocked
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, datname: shop, severity: critical}
+            exp_annotations:
+              summary: 7 sessions of database shop wait because of one culprit
+              description: Most of the waiting comes from a culprit in database shop. The view contention.blockers names the culprit and says what to do.
+      - {alertname: PostgresDatabaseLockQueueBlocked, eval_time: 4m}
+      - {alertname: PostgresDatabaseLongLockWait, eval_time: 1m}
+      - alertname: PostgresDatabaseLongLockWait
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: b, datname: batch, severity: warning}
+            exp_annotations:
+              summary: A session of database batch has waited 6m 20s for a lock
+              description: The view contention.blockers names the culprit and says what to do.
+
   - name: only a new deadlock counts
     interval: 1m
     input_series:

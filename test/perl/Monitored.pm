@@ -1,4 +1,4 @@
-# A server with the monitoring role of docs/monitoring.md, and incidents for it to see.
+# A server with the roles of docs/monitoring.md, and incidents for it to see.
 package Monitored;
 
 use strict;
@@ -17,12 +17,20 @@ sub start
 		"shared_buffers = 16MB\ndeadlock_timeout = 20ms",
 		extra => [ '--no-locale', '--encoding=UTF8' ]);
 
-	$self->query(slurp_file('docs/monitoring.md') =~ /^```sql\n(.*?)^```$/ms);
+	$self->query($_) for grep { /^CREATE ROLE/ } examples('sql');
 
-	# The page's timeout is too short for an overloaded test machine.
+	# The page's statement_timeout is too short for an overloaded test machine.
 	$self->query('ALTER ROLE contention_monitor RESET statement_timeout');
 	$self->query('CREATE TABLE orders (id int)');
 	return $self;
+}
+
+# The page's code blocks in one language.
+sub examples
+{
+	my ($language) = @_;
+
+	return slurp_file('docs/monitoring.md') =~ /^```$language\n(.*?)^```$/msg;
 }
 
 # The metrics of the collector definition.
