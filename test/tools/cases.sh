@@ -28,6 +28,8 @@ test_missing_tool() {
 	sed 's/command:bison /command:no-such-bison /' "$ROOT/tools/lib/packages.sh" >tools/lib/packages.sh
 	mock_command apt-get false
 	refuses 'missing system packages: bison.*apt-get install bison' make server
+	echo 'debian_major() { echo 99; }' >>tools/lib/packages.sh
+	refuses 'apt-get install bison.* postgresql-99 postgresql-server-dev-99.*0 passed, 1 failed' make test
 	test ! -e install/patched/bin
 }
 
@@ -140,6 +142,32 @@ test_model_that_cannot_fail() {
 		}
 	END
 	refuses 'failure: model.pml must fail with HARMLESS.2 passed, 1 failed$' tools/testing/check-models model.pml
+	refuses '2 passed, 1 failed$' tools/testing/check-models model.pml
+
+	# What has passed is not compiled again, until a file that it includes changes.
+	echo '#define SAFE true' >safe.h
+	printf '#include "safe.h"\ninit { assert(SAFE) }\n' >model.pml
+	tools/testing/check-models model.pml
+	mock_command ccache false
+	tools/testing/check-models model.pml
+	rm "$HERE/bin/ccache"
+	echo '#define SAFE false' >safe.h
+	refuses 'found a violation' tools/testing/check-models model.pml
+}
+
+test_lint_looks_at_what_has_changed() {
+	mock_command shellcheck "[ \$1 = --version ] || { echo \"\$*\" >$HERE/checked; ! grep -x bad \"\$@\"; }"
+	install /dev/stdin script <<<'#!/bin/sh'
+	touch .shellcheckrc
+	make lint ONLY=shellcheck
+	echo bad >>script
+	refuses '0 passed, 1 failed' make lint ONLY=shellcheck
+	refuses '0 passed, 1 failed' make lint ONLY=shellcheck
+	test "$(<"$HERE/checked")" = ./script
+	sed -i /bad/d script
+	echo : >>tools/lib/cluster.sh
+	make lint ONLY=shellcheck
+	grep -q tools/try/demo "$HERE/checked"
 }
 
 test_dead_step_is_a_failure() {

@@ -13,6 +13,9 @@ export CCACHE_NOHASHDIR=1
 # shellcheck disable=SC2016
 pg_make() { make -s -j"$JOBS" 'rpathdir=$$ORIGIN/../lib' "$@"; }
 
+# with_ccache COMMAND...: for builds whose flags name plain gcc, as Debian's do.  debhelper changes HOME.
+with_ccache() { CCACHE_DIR=$(ccache --get-config cache_dir) PATH=/usr/lib/ccache:$PATH "$@"; }
+
 # select_flags opt|assert|exec-backend: set FLAGS and MODULES.
 select_flags() {
 	local extra=()
@@ -102,7 +105,7 @@ pgxs_install() {
 	copy_checkout "$copy"
 	for bindir; do
 		# The include paths differ from run to run; ccache must not see that.
-		CCACHE_BASEDIR=$SCRATCH make -s -j"$JOBS" -C "$copy/$folder" PG_CONFIG="$bindir/pg_config" "${keep[@]}" install
+		CCACHE_BASEDIR=$SCRATCH with_ccache make -s -j"$JOBS" -C "$copy/$folder" PG_CONFIG="$bindir/pg_config" "${keep[@]}" install
 		library=$(find "$copy/$folder" -maxdepth 1 -name '*.so' -printf %f)
 		keep=(--assume-old="$library")
 		installed+=("$("$bindir/pg_config" --pkglibdir)/$library")

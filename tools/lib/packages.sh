@@ -81,14 +81,26 @@ install_packages() {
 	step "Installing system packages: $*" "$CACHE/logs/packages.log" apt_install "$@"
 }
 
-# need GROUP...
-need() {
+# missing_packages GROUP...: print the packages that these groups lack.
+missing_packages() {
 	local group probe package missing=()
 	while read -r group probe package; do
 		if [[ -n $group && " $* " == *" $group "* && " ${missing[*]} " != *" $package "* ]] && ! is_present "$probe"; then
 			missing+=("$package")
 		fi
 	done <<<"$PACKAGE_TABLE"
+	echo "${missing[*]}"
+}
+
+# need GROUP... [server:MAJOR]: the last is Debian's server, with its headers.
+need() {
+	local missing group
+	read -ra missing < <(missing_packages "$@")
+	for group; do
+		[[ $group == server:* ]] || continue
+		[[ -x /usr/lib/postgresql/${group#*:}/bin/postgres ]] || missing+=("postgresql-${group#*:}")
+		[[ -f /usr/include/postgresql/${group#*:}/server/postgres.h ]] || missing+=("postgresql-server-dev-${group#*:}")
+	done
 	((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }
 
@@ -102,12 +114,7 @@ debian_major() {
 }
 
 # need_debian_server MAJOR
-need_debian_server() {
-	local missing=()
-	[[ -x /usr/lib/postgresql/$1/bin/postgres ]] || missing+=("postgresql-$1")
-	[[ -f /usr/include/postgresql/$1/server/postgres.h ]] || missing+=("postgresql-server-dev-$1")
-	((${#missing[@]} == 0)) || install_packages "${missing[@]}"
-}
+need_debian_server() { need "server:$1"; }
 
 # cache_program PACKAGE PROGRAM: take one program out of a Debian package.  Installing it would start a daemon.
 cache_program() {
