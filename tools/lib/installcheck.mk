@@ -9,6 +9,9 @@ TAP_TESTS := $(PROVE_TESTS)
 # A test that calls make must not inherit our command line.
 unexport MAKEFLAGS PG_CONFIG
 
+# An out-of-tree build may have left the real checkout in the environment's VPATH.
+VPATH = .
+
 ENCODING = UTF8
 NO_LOCALE = 1
 REGRESS_OPTS = --outputdir=regress --temp-instance=tmp_check_regress --temp-config=test/installcheck.conf
