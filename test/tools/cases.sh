@@ -180,12 +180,12 @@ test_dead_step_is_a_failure() {
 }
 
 test_tap_counts() {
-	echo 'print "ok 1\nok 2 # skip why\nnot ok 3\nnot ok 4 # TODO later\n1..4\n"' >1-mixed.pl
-	echo 'print "ok 1\n"' >2-cut-short.pl
-	echo 'print "ok 1\n1..1\n"; exit 3' >3-bad-exit.pl
-	echo 'print "ok 1\n1..1\n"; close STDOUT; kill KILL => $$' >4-killed.pl
+	cat >1-mixed.pl <<<'print "ok 1\nok 2 # skip why\nnot ok 3\nnot ok 4 # TODO later\n1..4\n"'
+	cat >2-cut-short.pl <<<'print "ok 1\n"'
+	cat >3-bad-exit.pl <<<'print "ok 1\n1..1\n"; exit 3'
+	cat >4-killed.pl <<<'print "ok 1\n1..1\n"; close STDOUT; kill KILL => $$'
 	: >5-silent.pl
-	echo 'print "1..0 # SKIP because\n"' >6-whole.pl
+	cat >6-whole.pl <<<'print "1..0 # SKIP because\n"'
 	TAP_COUNTS=counts PERL5LIB=tools/lib refuses FAIL prove --norc --jobs 3 --formatter TallyFormatter ./*.pl
 	diff -b <(sort -k 4 counts) - <<-END
 		1 1 2 ./1-mixed.pl why; later
