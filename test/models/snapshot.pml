@@ -3,24 +3,25 @@
  * process that scans xmins.
  *
  * Checked: no horizon passes a snapshot that is in use; a snapshot includes
- * every commit that its reader knew of; a recovery conflict chooses nobody for
- * a snapshot that they never got, and misses nobody who has one.
+ * every commit that its reader knew of; a scan finds no outdated xmin, unless a
+ * snapshot at least as old was in use.  So no horizon moves backwards, and a
+ * recovery conflict chooses nobody for a snapshot that they never got.
  *
  * A snapshot, its xmin and the completion count that it was built at are one
- * number.  The reader runs two transactions, and takes two snapshots in each.
- * CONFLICT replaces vacuum's scan with that of a recovery conflict.
+ * number.  The reader runs two transactions, and takes two snapshots in the
+ * first.
  *
  * Not modelled: transactions that stay open, which hold a horizon back further.
  */
-// must-pass: CONFLICT
 // must-fail: NO_TRIAL_BARRIER
 // must-fail: NO_SECOND_CHECK
 // must-fail: NO_BARRIER_WITH_XMIN
-// must-fail: CONFLICT NO_WITHDRAWAL
-// must-fail: CONFLICT NO_OPEN_BARRIER
-// must-fail: CONFLICT NO_CLOSE_BARRIER
-// must-fail: CONFLICT NO_FLAG_BARRIER
-// must-fail: CONFLICT NO_RELOAD_BARRIER
+// must-fail: NO_WITHDRAWAL
+// must-fail: NO_WAIT
+// must-fail: NO_OPEN_BARRIER
+// must-fail: NO_CLOSE_BARRIER
+// must-fail: NO_TRIAL_READ_BARRIER
+// must-fail: NO_RELOAD_BARRIER
 
 #define NCPUS 3
 #define NWORDS 4
@@ -37,11 +38,12 @@ bool exclusive;
 /* Known to the checks only */
 byte in_use;                     /* the oldest snapshot in use, or 0 */
 byte removed_before;             /* snapshots older than this have lost rows */
-bool was_used[4];
+byte held;                       /* mask of the snapshots in use since the scan began */
+byte last_used;                  /* the first transaction's, whose xmin may still show */
 
 inline use_snapshot() {
 	in_use = (in_use -> in_use : snapshot);
-	was_used[snapshot] = true;
+	held = held | 1 << snapshot;
 	assert(in_use >= removed_before && snapshot > known)
 }
 
@@ -58,7 +60,7 @@ inline revalidate() {
 		:: else
 		fi
 	:: r + 1 == snapshot && !has_xmin ->
-		store(TRIAL, 1);
+		store(TRIAL, snapshot);
 #ifndef NO_OPEN_BARRIER
 		write_barrier();
 #endif
@@ -92,9 +94,8 @@ active proctype reader() {
 	byte cpu = 0, r, known, snapshot = 1, taken;
 	bool has_xmin, current;
 
-	for (taken : 1 .. 4) {
+	for (taken : 1 .. 3) {
 		load(NEWS, known);
-		current = false;
 		revalidate();
 		if
 		:: !current ->
@@ -106,8 +107,9 @@ active proctype reader() {
 			LOCKED(true, sharers--)
 		:: else
 		fi;
+		atomic { current = false; known = 0; r = 0 };
 		if
-		:: taken % 2 == 0 -> in_use = 0; store(XMIN, 0); has_xmin = false
+		:: taken == 2 -> atomic { !BUFFERED(cpu, XMIN); last_used = in_use; in_use = 0; store(XMIN, 0); has_xmin = false }
 		:: else
 		fi
 	}
@@ -127,18 +129,20 @@ active proctype committer() {
 active proctype scanner() {
 	byte cpu = 2, r, xmin, horizon;
 
-	LOCKED(!exclusive, sharers++; horizon = memory[COMMITS] + 1);
+	LOCKED(!exclusive, sharers++; horizon = memory[COMMITS] + 1;
+		held = 1 << in_use | (BUFFERED(0, XMIN) && !pending[AT(0, XMIN)] -> 1 << last_used : 0));
 	load(XMIN, xmin);
-#ifdef CONFLICT
 	if
 	:: xmin && xmin < horizon ->
-#ifndef NO_FLAG_BARRIER
+#ifndef NO_TRIAL_READ_BARRIER
 		read_barrier();
 #endif
 		do
 		:: load(TRIAL, r);
 			if
-			:: r
+#ifndef NO_WAIT
+			:: r && r != horizon
+#endif
 			:: else -> break
 			fi
 		od;
@@ -146,10 +150,9 @@ active proctype scanner() {
 		read_barrier();
 #endif
 		load(XMIN, xmin);
-		assert(!xmin || xmin >= horizon || was_used[xmin])
+		assert(!xmin || xmin >= horizon || held & ((2 << xmin) - 2))
 	:: else
 	fi;
-#endif
 	LOCKED(true, sharers--);
 
 	/* Vacuum keeps the rows of the snapshot that it found; replay waits for it. */

@@ -25,7 +25,11 @@ $primary->start;
 my $admin = LockSession->new($primary);
 $admin->query(
 	q{CREATE EXTENSION injection_points; CREATE EXTENSION pg_contention;
-	  CREATE TABLE t AS SELECT 0 AS n; CREATE TABLE other AS SELECT 0 AS n});
+	  CREATE TABLE t AS SELECT 0 AS n; CREATE TABLE other AS SELECT 0 AS n;
+	  CREATE TABLE parent (n int) PARTITION BY LIST (n); CREATE TABLE child PARTITION OF parent FOR VALUES IN (1)});
+
+# Pruning a catalog would make the observers wait for a stopped trial too.
+$admin->query('VACUUM');
 $primary->backup('base');
 
 sub reach
@@ -50,7 +54,7 @@ sub stopped_reader
 	my ($node, $observer, @points) = @_;
 	my $reader = LockSession->new($node);
 
-	# The first wait loads the module's state; attach last, as that statement needs a snapshot too.
+	# Attach last, since each statement takes snapshots.
 	$reader->query('SELECT injection_points_set_local(); TABLE t');
 	$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT '
 		  . join(', ', map { "injection_points_attach('$_', 'wait')" } @points));
@@ -85,9 +89,11 @@ subtest 'an unchanged snapshot takes no lock' => sub {
 
 for my $point ($CHECKED, $ON_TRIAL)
 {
-	subtest "a commit and a vacuum at $point" => sub {
+	subtest "a commit at $point" => sub {
 		my $reader = stopped_reader($primary, $admin, $point);
-		my $newest = change_and_vacuum();
+
+		# Vacuum would wait for a trial; see below.
+		my $newest = $point eq $CHECKED ? change_and_vacuum() : $admin->query('UPDATE t SET n = n + 1 RETURNING n');
 
 		release($admin, $point);
 		is($reader->finish, 'ok', 'the reader goes on');
@@ -109,9 +115,10 @@ subtest 'a snapshot that passed its trial' => sub {
 subtest 'a commit while the reader has an xmin already' => sub {
 	my $reader = LockSession->new($primary);
 
-	$reader->query('SELECT injection_points_set_local(); TABLE t');
+	# Unlike a plain query, EXECUTE reads with the first snapshot that it takes.
+	$reader->query('SELECT injection_points_set_local(); PREPARE read AS TABLE t; EXECUTE read');
 	$reader->query("BEGIN; DECLARE c CURSOR FOR SELECT 1; SELECT injection_points_attach('$CHECKED', 'wait')");
-	$reader->submit('TABLE t');
+	$reader->submit('EXECUTE read');
 	reach($admin, $reader, $CHECKED);
 	my $newest = change_and_vacuum();
 	release($admin, $CHECKED);
@@ -146,17 +153,62 @@ sub reaction
 	return $event;
 }
 
-subtest 'CREATE INDEX CONCURRENTLY beside a stale xmin on trial' => sub {
-	my $reader = reader_with_stale_xmin($primary, $admin, \&change_and_vacuum);
-	my $builder = LockSession->new($primary);
+# It waits for older snapshots as CREATE INDEX CONCURRENTLY does, but computes no horizon first.
+subtest 'DETACH PARTITION FINALIZE beside a stale xmin on trial' => sub {
+	my $detacher = LockSession->new($primary);
 
-	$builder->submit('CREATE INDEX CONCURRENTLY ON other (n)');
-	is(reaction($admin, 'pid = ' . $builder->pid, sub { $_[0] eq 'virtualxid' }),
+	$admin->query('BEGIN; TABLE parent');
+	$detacher->block($admin, 'ALTER TABLE parent DETACH PARTITION child CONCURRENTLY');
+	$admin->query('SELECT pg_cancel_backend(' . $detacher->pid . ')');
+	$detacher->finish;
+	$admin->query('COMMIT; VACUUM pg_class, pg_inherits');
+
+	my $reader = reader_with_stale_xmin($primary, $admin, sub { $admin->query('SELECT pg_current_xact_id()') });
+	$detacher->submit('ALTER TABLE parent DETACH PARTITION child FINALIZE');
+	is(reaction($admin, 'pid = ' . $detacher->pid, sub { $_[0] eq 'virtualxid' || $detacher->poll(0.002) }),
 		'SpinDelay', 'waits for the trial, not for the transaction');
 	release($admin, $ON_TRIAL);
 	is($reader->finish, 'ok', 'the reader goes on');
 	$reader->query('COMMIT');
-	is($builder->finish, 'ok', 'and the index is built');
+	is($detacher->finish, 'ok', 'and the partition is detached');
+};
+
+subtest 'a horizon beside a stale xmin on trial' => sub {
+	my $vacuum = LockSession->new($primary);
+	my $reader = reader_with_stale_xmin($primary, $admin, \&change_and_vacuum);
+
+	$vacuum->submit('VACUUM (TRUNCATE off) other');
+	is(reaction($admin, 'pid = ' . $vacuum->pid, sub { $vacuum->poll(0.002) }),
+		'SpinDelay', 'waits for the trial, and so does not move backwards');
+	release($admin, $ON_TRIAL);
+	is($_->finish, 'ok', 'then both go on') for $reader, $vacuum;
+};
+
+subtest 'a horizon beside a current xmin on trial' => sub {
+	my $writer = LockSession->new($primary);
+
+	$writer->query('BEGIN; SELECT pg_current_xact_id()');
+	change_and_vacuum();
+	my $reader = stopped_reader($primary, $admin, $ON_TRIAL);
+	is($admin->attempt('VACUUM (TRUNCATE off) other'), 'ok', 'does not wait');
+	release($admin, $ON_TRIAL);
+	$reader->finish;
+	$writer->query('COMMIT');
+};
+
+# Its next snapshot is built under the lock, and is then outdated.
+subtest 'an error during a trial' => sub {
+	my $vacuum = LockSession->new($primary);
+	my $reader = stopped_reader($primary, $admin, $ON_TRIAL);
+
+	$admin->query("SELECT injection_points_detach('$ON_TRIAL'), pg_cancel_backend(" . $reader->pid . ')');
+	is($reader->finish, '57014', 'ends the statement');
+	$reader->query('ROLLBACK; SET lockless_snapshots = off; BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t');
+	$admin->query('SELECT pg_current_xact_id()');
+	$vacuum->submit('VACUUM (TRUNCATE off) other');
+	isnt(reaction($admin, 'pid = ' . $vacuum->pid, sub { $vacuum->poll(0.002) }), 'SpinDelay', 'and the trial');
+	$reader->query('SET lockless_snapshots = on; COMMIT; TABLE t');
+	$vacuum->finish;
 };
 
 subtest 'a recovery conflict with a stale xmin on trial' => sub {
