@@ -20,13 +20,14 @@ WHERE relnamespace = 'contention'::regnamespace
 GROUP BY c.oid, relname
 ORDER BY c.oid;
 
-SELECT E'\n## Functions\n\n| Function | Granted to | Purpose |\n|---|---|---|';
+SELECT E'\n## Functions\n\nFunctions whose comment begins with "Internal" are left out.\n\n| Function | Granted to | Purpose |\n|---|---|---|';
 
 SELECT format('| `%s(%s)` | %s | %s |', proname, oidvectortypes(proargtypes),
               CASE WHEN has_function_privilege('public', oid, 'EXECUTE') THEN 'PUBLIC' ELSE 'nobody' END,
               pg_temp.cell(obj_description(oid, 'pg_proc')))
 FROM pg_proc
 WHERE pronamespace = 'contention'::regnamespace
+  AND starts_with(obj_description(oid, 'pg_proc'), 'Internal.') IS NOT TRUE
 ORDER BY proretset, proname;
 
 SELECT E'\n## Settings\n\n| Setting | Default | Range | Takes effect at | Meaning |\n|---|---|---|---|---|';

@@ -54,13 +54,13 @@ COMMENT ON FUNCTION contention.lock_waits_1_0() IS
 COMMENT ON FUNCTION contention.lock_waits() IS
     'The rows of view lock_waits.';
 COMMENT ON VIEW contention.lock_waits IS
-    'Heavyweight lock waits now: a row for each waiter and each of its blockers, which are the conflicting holders and the nearest conflicting waiter ahead. A waiter''s first row is the blocker that its wait is blamed on. A parallel query blocks as one session, and waits as one when its processes want the same lock. Key: pid, blocker_pid, blocker_gid.';
+    'Sessions that are waiting for a heavyweight lock now. There is one row for each waiter and each of its blockers. The blockers are all sessions that hold a conflicting lock, and the nearest conflicting request ahead in the queue. A waiter''s first row has the blocker that the wait is blamed on. The processes of a parallel query count as one blocker, and as one waiter if they want the same lock. Key: pid, blocker_pid, blocker_gid.';
 COMMENT ON COLUMN contention.lock_waits.object IS
-    'What is locked, as text. NULL if unknown, not yet committed, in a locked catalog, or in another database whose names cannot be had.';
+    'Name of the table or other object that is locked. NULL if the name cannot be read, for example because the table''s creation is not yet committed, or because a system catalog is locked.';
 COMMENT ON COLUMN contention.lock_waits.root_pid IS
-    'The session that this wait is blamed on in the end: the root of the waiter''s tree in lock_tree. It is the same in each of a waiter''s rows, and NULL for a prepared transaction.';
+    'The session at the head of this waiter''s chain of blockers, which is the root of its tree in lock_tree. NULL if the root is a prepared transaction.';
 COMMENT ON COLUMN contention.lock_waits.blocker_lock_query IS
-    'The blocker''s statement that took the lock in the way, or that is queued for it. NULL if several could have.';
+    'The statement with which the blocker took the lock, or asked for it. NULL if more than one of its statements could have taken it.';
 COMMENT ON COLUMN contention.lock_waits.blocker_wait_event IS
     'What the blocker is itself waiting for, as in pg_stat_activity.wait_event.';
 COMMENT ON COLUMN contention.lock_waits.blocker_idle_time IS
@@ -70,14 +70,14 @@ COMMENT ON COLUMN contention.lock_waits.row_lock_mode IS
 COMMENT ON COLUMN contention.lock_waits.root_application_name IS
     'The root''s application_name.';
 COMMENT ON COLUMN contention.lock_waits.root_lock_query IS
-    'The root''s statement that took the lock at the head of this chain. NULL if several could have.';
+    'The statement with which the root took its lock. NULL if more than one of its statements could have taken it.';
 COMMENT ON COLUMN contention.lock_waits.yield_state IS
-    'For a request with lock_yield_timeout set: attempting, while it blocks those behind it, or standing aside, while it lets them by. NULL for other requests, as are the other yield columns.';
+    'Set only for a request made with lock_yield_timeout. It is attempting while the request blocks the sessions behind it, and standing aside while it lets them pass. The other yield columns are NULL when this one is.';
 COMMENT ON COLUMN contention.lock_waits.yield_count IS
-    'How often it has stood aside in this wait.';
+    'How often the request has stood aside during this wait.';
 COMMENT ON COLUMN contention.lock_waits.yield_timeout IS
-    'Its lock_yield_timeout, in milliseconds.';
+    'The waiter''s lock_yield_timeout, in milliseconds.';
 COMMENT ON COLUMN contention.lock_waits.yield_timeout_needed IS
-    'Where the transactions on the table are slower than that, a setting in milliseconds with which its latest attempts would have succeeded. NULL while it is one long transaction that is in the way.';
+    'A lock_yield_timeout, in milliseconds, that would have let the request''s latest attempts succeed. It is set when the table''s ordinary transactions take longer than yield_timeout. NULL while a single long transaction is in the way.';
 COMMENT ON COLUMN contention.lock_waits.yield_held_locks IS
-    'The relation locks of ShareLock or stronger that its transaction already holds, and that block others all the same. Five are named at most. NULL if it has none.';
+    'Up to five table locks, of ShareLock or stronger, that the waiter''s transaction holds already. These keep blocking other sessions while the request stands aside. NULL if there are none.';

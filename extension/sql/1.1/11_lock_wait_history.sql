@@ -54,15 +54,15 @@ COMMENT ON FUNCTION contention.lock_wait_history_1_0() IS
 COMMENT ON FUNCTION contention.lock_wait_history() IS
     'The rows of view lock_wait_history.';
 COMMENT ON COLUMN contention.lock_wait_history.outcome IS
-    'granted, lock_timeout, statement_timeout, deadlock, cancelled, terminated, recovery_conflict, or nowait for a NOWAIT request that failed. On a stock server it is NULL where the sampler could not tell, and never nowait.';
+    'How the wait ended: granted, lock_timeout, statement_timeout, deadlock, cancelled, terminated, recovery_conflict, or nowait for a NOWAIT request that failed. A stock server never shows nowait, and shows NULL if it could not tell.';
 COMMENT ON COLUMN contention.lock_wait_history.query IS
-    'Text of that statement, up to 1023 bytes. One that mentions a password is cut before its first string.';
+    'The first 1023 bytes of that statement. A statement that mentions a password is cut off before its first string constant.';
 COMMENT ON COLUMN contention.lock_wait_history.blocker_pid IS
     'Process ID of the blocker that the wait was blamed on, or of its leader. NULL for a prepared transaction.';
 COMMENT ON COLUMN contention.lock_wait_history.root_pid IS
-    'The session that the wait was blamed on in the end, as lock_tree would have shown it when the wait began. NULL for a prepared transaction.';
+    'The session at the head of the chain of blockers when the wait began. NULL if that was a prepared transaction.';
 COMMENT ON COLUMN contention.lock_wait_history.blocker_lock_query IS
-    'The blocker''s statement that took the lock in the way, or that was queued for it. NULL if several could have.';
+    'The statement with which the blocker took the lock, or asked for it. NULL if more than one of its statements could have taken it.';
 COMMENT ON COLUMN contention.lock_wait_history.blocker_wait_event IS
     'What the blocker was itself waiting for, as in pg_stat_activity.wait_event.';
 COMMENT ON COLUMN contention.lock_wait_history.blocker_idle_time IS
@@ -72,4 +72,4 @@ COMMENT ON COLUMN contention.lock_wait_history.row_lock_mode IS
 COMMENT ON COLUMN contention.lock_wait_history.root_application_name IS
     'The root''s application_name.';
 COMMENT ON COLUMN contention.lock_wait_history.root_lock_query IS
-    'The root''s statement that took the lock at the head of the chain. NULL if several could have.';
+    'The statement with which the root took its lock. NULL if more than one of its statements could have taken it.';

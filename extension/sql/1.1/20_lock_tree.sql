@@ -1,7 +1,7 @@
 
 COMMENT ON VIEW contention.lock_tree IS
-    'Sessions and prepared transactions in a wait chain now, in tree order, the root with most waiters first. Each appears once, under the blocker that its wait is blamed on; lock_waits has them all. Key: pid, tree.';
+    'Who waits behind whom now, drawn as trees. The root of a tree is the session or prepared transaction that all the others in it are waiting for, and the largest tree comes first. A waiter appears once, under the blocker that its wait is blamed on; lock_waits lists its other blockers. Key: pid, tree.';
 COMMENT ON COLUMN contention.lock_tree.advice IS
-    'In a word or two, what would free those behind it; blockers says it in full. cancel is pg_cancel_backend(pid) for queued DDL, and comes before anything else. terminate is pg_terminate_backend(pid). A root that has been in the way for less than a second has wait. NULL if the remedy is further up.';
+    'What would free the sessions behind this one, in a word or two; the view blockers explains it. cancel means pg_cancel_backend(pid) on DDL that is itself waiting, and should be tried first. terminate means pg_terminate_backend(pid). wait means that the root has been in the way for less than a second. NULL if the remedy is in a row further up.';
 COMMENT ON COLUMN contention.lock_tree.state IS
-    'waiting, yielding for a request with lock_yield_timeout set, prepared, or the state in pg_stat_activity, with idle (aborted) for an aborted transaction.';
+    'waiting if the session waits for a lock, or yielding if it does so with lock_yield_timeout set. prepared for a prepared transaction. Otherwise the state from pg_stat_activity, with idle (aborted) for a transaction that has failed.';

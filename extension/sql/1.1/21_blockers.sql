@@ -30,7 +30,7 @@ GRANT SELECT ON contention.blockers TO PUBLIC;
 COMMENT ON FUNCTION contention.blockers() IS
     'The rows of view blockers.';
 COMMENT ON VIEW contention.blockers IS
-    'The one query for a lock incident: each session or prepared transaction that is at the root of a wait chain now, costliest first, and what to do about it. Key: pid, gid.';
+    'The one query for a lock incident. Each row is a session or prepared transaction that others are waiting for now and that is at the head of their chain, with what to do about it. The one that has caused the most waiting comes first. Key: pid, gid.';
 COMMENT ON COLUMN contention.blockers.pid IS
     'The session, or the leader of a parallel query; NULL for a prepared transaction.';
 COMMENT ON COLUMN contention.blockers.gid IS
@@ -52,15 +52,15 @@ COMMENT ON COLUMN contention.blockers.xact_start IS
 COMMENT ON COLUMN contention.blockers.idle_time IS
     'Milliseconds since it finished its last statement; NULL unless it is idle.';
 COMMENT ON COLUMN contention.blockers.object IS
-    'What it has locked, as in lock_waits. Of several locks, the one with most sessions behind it.';
+    'The table or other object that it has locked. If it blocks others on several, this is the one with the most waiters.';
 COMMENT ON COLUMN contention.blockers.lock_query IS
-    'Its statement that took that lock. NULL if several could have: see transaction_statements.';
+    'The statement with which it took that lock. NULL if more than one could have; transaction_statements lists them.';
 COMMENT ON COLUMN contention.blockers.query IS
     'Its current or latest statement.';
 COMMENT ON COLUMN contention.blockers.waiters IS
     'Sessions behind it, directly or through others.';
 COMMENT ON COLUMN contention.blockers.longest_wait IS
-    'Milliseconds that the longest of the waits blamed on it has lasted.';
+    'The longest of the waits that are blamed on it, in milliseconds.';
 COMMENT ON COLUMN contention.blockers.advice IS
     'What it is doing, the least harmful step that helps, and what that step costs.';
 COMMENT ON COLUMN contention.blockers.command IS
@@ -68,4 +68,4 @@ COMMENT ON COLUMN contention.blockers.command IS
 COMMENT ON COLUMN contention.blockers.kind IS
     'What it is, as in lock_waits.blocker_kind.';
 COMMENT ON COLUMN contention.blockers.wait_time IS
-    'Milliseconds that the waits blamed on it have lasted, added up. The rows are in this order.';
+    'The total length of the waits that are blamed on it, in milliseconds. The rows are sorted by this column.';

@@ -17,7 +17,7 @@ GRANT SELECT ON contention.transaction_statements TO PUBLIC;
 COMMENT ON FUNCTION contention.transaction_statements() IS
     'The rows of view transaction_statements.';
 COMMENT ON VIEW contention.transaction_statements IS
-    'What each open or prepared transaction has run so far, oldest first. A transaction keeps up to 64 statements in 16 kB; beyond that, the first ones that took locks and the latest. A role without pg_read_all_stats sees only its own. Key: pid, gid, seq.';
+    'The statements that each open or prepared transaction has run so far, oldest first. Up to 64 statements and 16 kB are kept for a transaction. A longer one keeps its latest statements, and the earliest ones that took locks. A role without pg_read_all_stats sees only its own transactions. Key: pid, gid, seq.';
 COMMENT ON COLUMN contention.transaction_statements.pid IS
     'The session; NULL for a prepared transaction.';
 COMMENT ON COLUMN contention.transaction_statements.seq IS
@@ -27,6 +27,6 @@ COMMENT ON COLUMN contention.transaction_statements.query_start IS
 COMMENT ON COLUMN contention.transaction_statements.queryid IS
     'Its query identifier; NULL if none was computed.';
 COMMENT ON COLUMN contention.transaction_statements.query IS
-    'The statement as the client sent it, up to 1023 bytes. One that mentions a password is cut before its first string.';
+    'The first 1023 bytes of the statement, as the client sent it. A statement that mentions a password is cut off before its first string constant.';
 COMMENT ON COLUMN contention.transaction_statements.gid IS
     'Identifier of a prepared transaction.';

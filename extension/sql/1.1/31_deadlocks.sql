@@ -25,15 +25,15 @@ GRANT SELECT ON contention.deadlocks TO PUBLIC;
 COMMENT ON FUNCTION contention.deadlocks() IS
     'The rows of view deadlocks.';
 COMMENT ON VIEW contention.deadlocks IS
-    'The latest deadlocks, also those that the application caught: a row for each member of the cycle, the victim first. It keeps 512 rows, and 32 of one cycle. A role without pg_read_all_stats sees only its own rows. Key: deadlock_id, pid.';
+    'The latest deadlocks, including those whose error the application caught. Each session in a deadlock has a row, and the victim comes first. The view keeps 512 rows, and at most 32 for one deadlock. A role without pg_read_all_stats sees only its own rows. Key: deadlock_id, pid.';
 COMMENT ON COLUMN contention.deadlocks.deadlock_id IS
-    'The same for all members of a cycle. It goes on across reset(), and starts again with the server.';
+    'The same for all sessions in one deadlock. The numbering restarts when the server does, but not at reset().';
 COMMENT ON COLUMN contention.deadlocks.detected_at IS
     'When the server broke the cycle.';
 COMMENT ON COLUMN contention.deadlocks.pid IS
-    'The member.';
+    'A session in the deadlock.';
 COMMENT ON COLUMN contention.deadlocks.victim IS
-    'True for the member whose statement failed.';
+    'True for the session whose statement failed.';
 COMMENT ON COLUMN contention.deadlocks.datname IS
     'Present name of its database.';
 COMMENT ON COLUMN contention.deadlocks.application_name IS
@@ -45,9 +45,9 @@ COMMENT ON COLUMN contention.deadlocks.mode IS
 COMMENT ON COLUMN contention.deadlocks.query IS
     'Its statement that was waiting, up to 1023 bytes.';
 COMMENT ON COLUMN contention.deadlocks.blocker_pid IS
-    'The member that it was waiting for.';
+    'The session that it was waiting for.';
 COMMENT ON COLUMN contention.deadlocks.blocker_lock_query IS
-    'That member''s statement that took the lock in the way. NULL if several could have.';
+    'The statement with which that session took the lock. NULL if more than one of its statements could have taken it.';
 COMMENT ON COLUMN contention.deadlocks.usename IS
     'Present name of the role that it logged in as.';
 COMMENT ON COLUMN contention.deadlocks.locktype IS

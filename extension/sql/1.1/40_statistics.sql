@@ -5,11 +5,11 @@ COMMENT ON COLUMN contention.statement_stats.query IS
     'Its normalized text, from pg_stat_statements. NULL if that is not installed in this database, or has no such entry.';
 
 COMMENT ON VIEW contention.object_stats IS
-    'Heavyweight lock waits since the last reset, by object. It keeps pg_contention.max objects. Beyond that, the half that were waited for most recently stay; of the others, one with about the least wait time is dropped and counted in info.dealloc. Waits whose table pg_locks does not show, such as those for a transaction, count as a second object there, and a role without pg_read_all_stats finds them in the row that has no object. Unique key: dbid, relid, object.';
+    'Waits for heavyweight locks since the last reset, by table or other object. Up to pg_contention.max entries are kept, and a table can need two: one for locks on the table, and one for waits for transactions that changed its rows. When there is no room, an entry with little wait time and no recent waits is dropped, and info.dealloc counts it. A role without pg_read_all_stats is not told which table a wait for a transaction was about, and finds such waits in the row whose object is NULL. Unique key: dbid, relid, object.';
 COMMENT ON VIEW contention.statement_stats IS
-    'Waits since the last reset, for each statement that has had any. Beyond pg_contention.max statements, some are dropped as in object_stats, and counted in info.dealloc. A role without pg_read_all_stats sees only its own. Unique key: userid, dbid, toplevel, queryid.';
+    'Waits since the last reset, by statement. Only statements that have waited appear. Up to pg_contention.max are kept; when there is no room, one with little wait time and no recent waits is dropped, and info.dealloc counts it. A role without pg_read_all_stats sees only its own statements. Unique key: userid, dbid, toplevel, queryid.';
 
 COMMENT ON COLUMN contention.info.stats_reset IS
-    'When the totals last started from zero: at reset(), or at a start that found none saved, as after a crash. NULL without preloading.';
+    'When the totals last started from zero. That happens at reset(), and when the server starts without saved totals, as it does after a crash. NULL without preloading.';
 COMMENT ON COLUMN contention.info.history_overwritten IS
-    'Waits that have dropped out of lock_wait_history since then, for want of room or at a restart. Raise pg_contention.history_size to keep more. NULL without preloading.';
+    'How many waits lock_wait_history has lost since stats_reset, because it was full or the server restarted. Raise pg_contention.history_size to keep more. NULL without preloading.';

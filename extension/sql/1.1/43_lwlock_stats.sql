@@ -17,14 +17,14 @@ RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pgc_lwlock_stats_1_1'
 LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
-COMMENT ON FUNCTION contention.lwlock_stats_1_1() IS 'Behind the view lwlock_stats; use that.';
+COMMENT ON FUNCTION contention.lwlock_stats_1_1() IS 'Internal. Use the view lwlock_stats instead.';
 
 CREATE OR REPLACE VIEW contention.lwlock_stats AS
 SELECT * FROM contention.lwlock_stats_1_1();
 
 COMMENT ON COLUMN contention.lwlock_stats.turn_waits IS
-    'Of the waits, those of readers that stood back to let a starved writer in; see lwlock_starvation_timeout. NULL on a stock server.';
+    'How many of the waits were by readers that held back to let a starved writer in; see lwlock_starvation_timeout. NULL on a stock server.';
 COMMENT ON COLUMN contention.lwlock_stats.turn_wait_time IS
-    'Their part of wait_time, in milliseconds. NULL on a stock server.';
+    'The part of wait_time that those readers waited, in milliseconds. NULL on a stock server.';
 COMMENT ON COLUMN contention.lwlock_stats.untimed_waits IS
-    'Of the waits, those made while track_lwlock_timing was off. The times leave them out, and are NULL if no wait was timed. NULL on a stock server.';
+    'How many of the waits happened while track_lwlock_timing was off. The time columns leave these waits out, and are NULL if no wait was timed. NULL on a stock server.';

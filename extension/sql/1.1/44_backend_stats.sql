@@ -30,7 +30,7 @@ RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pgc_backend_stats_1_1'
 LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
-COMMENT ON FUNCTION contention.backend_stats_1_1() IS 'Behind the view backend_stats; use that.';
+COMMENT ON FUNCTION contention.backend_stats_1_1() IS 'Internal. Use the view backend_stats instead.';
 
 CREATE OR REPLACE VIEW contention.backend_stats AS
 SELECT * FROM contention.backend_stats_1_1();
@@ -38,14 +38,14 @@ SELECT * FROM contention.backend_stats_1_1();
 COMMENT ON COLUMN contention.backend_stats.row_queue_joins IS
     'Times that it entered the queue for a row that others were updating; see row_lock_queues. NULL on a stock server.';
 COMMENT ON COLUMN contention.backend_stats.row_queue_waits IS
-    'Of those, the times that it slept behind another session in the queue. NULL on a stock server.';
+    'How often it had to sleep in such a queue, behind another session. NULL on a stock server.';
 COMMENT ON COLUMN contention.backend_stats.row_queue_overtakes IS
     'Times that it took a free row ahead of the row''s queue, while the first in line was waking up. NULL on a stock server.';
 COMMENT ON COLUMN contention.backend_stats.lock_yields IS
-    'Times that a lock request of its stood aside; see lock_yield_timeout. NULL on a stock server.';
+    'How often one of its lock requests stood aside to let other sessions pass; see lock_yield_timeout. NULL on a stock server.';
 COMMENT ON COLUMN contention.backend_stats.lock_yield_passes IS
-    'Locks that it got at once, and would have queued for had another session''s request not stood aside. NULL on a stock server.';
+    'How many locks it got without waiting because another session''s request was standing aside. NULL on a stock server.';
 COMMENT ON COLUMN contention.backend_stats.notify_group_commits IS
-    'Its commits after NOTIFY that let the next one begin before their WAL was flushed; see notify_group_commit. NULL on a stock server.';
+    'How many of its commits after NOTIFY let the next such commit start before their own WAL was flushed; see notify_group_commit. NULL on a stock server.';
 COMMENT ON COLUMN contention.backend_stats.notify_order_waits IS
-    'Its commits after NOTIFY that slept until an earlier one was visible. NULL on a stock server.';
+    'How many of its commits after NOTIFY had to wait for an earlier one to become visible. NULL on a stock server.';

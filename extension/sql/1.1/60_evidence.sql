@@ -38,7 +38,7 @@ RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pgc_recent_evidence'
 LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 20;
 
-COMMENT ON FUNCTION contention.recent_evidence() IS 'Behind the view evidence; use that.';
+COMMENT ON FUNCTION contention.recent_evidence() IS 'Internal. Use the view evidence instead.';
 
 CREATE VIEW contention.evidence AS
 SELECT * FROM contention.recent_evidence();
@@ -46,43 +46,43 @@ SELECT * FROM contention.recent_evidence();
 GRANT SELECT ON contention.evidence TO PUBLIC;
 
 COMMENT ON VIEW contention.evidence IS
-    'All that diagnosis is made from, including what is too little for a finding. Unique key: cause, is_rest, instance.';
+    'The raw material of diagnosis: the waiting and the errors of the last 15 minutes, added up by cause. It includes causes that are too small to become a finding. Unique key: cause, is_rest, instance.';
 COMMENT ON COLUMN contention.evidence.cause IS
-    'What the waiting or the event is put down to.';
+    'The kind of trouble, such as hot row.';
 COMMENT ON COLUMN contention.evidence.is_rest IS
-    'True if the row stands for those of its cause that found no room.';
+    'True for a row that adds up the smallest cases of its cause, when there were too many to keep apart.';
 COMMENT ON COLUMN contention.evidence.instance IS
-    'Tells the rows of one cause apart.';
+    'A number that tells apart the rows of one cause, such as hot rows in two tables.';
 COMMENT ON COLUMN contention.evidence.first_seen IS
-    'Its first sample.';
+    'Time of the first sample that showed it.';
 COMMENT ON COLUMN contention.evidence.last_seen IS
-    'Its last sample.';
+    'Time of the last sample that showed it.';
 COMMENT ON COLUMN contention.evidence.session_time IS
-    'All session time in the period, in milliseconds, and so alike in every row.';
+    'The time that all sessions spent running statements in the period, in milliseconds. It is the same in every row.';
 COMMENT ON COLUMN contention.evidence.wait_time IS
-    'Its waiting, in milliseconds.';
+    'How long sessions waited because of it, in milliseconds.';
 COMMENT ON COLUMN contention.evidence.shared_time IS
-    'The part of wait_time that a row about the root has too.';
+    'The part of wait_time that is also counted in another row, the one about the session at the head of the chain.';
 COMMENT ON COLUMN contention.evidence.busy_time IS
-    'The part of wait_time in half minutes of which it took a quarter, and 10 seconds.';
+    'The part of wait_time that fell in bad half minutes. A half minute is bad if this cause took at least 10 seconds, and a quarter of the session time, in it.';
 COMMENT ON COLUMN contention.evidence.longest IS
-    'The longest wait, or a root''s longest time in the way, in milliseconds.';
+    'The longest single wait, in milliseconds. For a row about a blocking session, the longest time that it was in the way.';
 COMMENT ON COLUMN contention.evidence.count IS
-    'Errors, or a counter''s growth. 0 for a cause that is seen in samples of sessions.';
+    'How many errors there were, or by how much a counter grew. 0 for a cause that is found by sampling sessions.';
 COMMENT ON COLUMN contention.evidence.total IS
-    'What count is a part of, or is measured against.';
+    'What count is compared with, such as all weak locks for the fast path''s overflows.';
 COMMENT ON COLUMN contention.evidence.most IS
-    'Most sessions waiting at once, or the highest count in one sample.';
+    'The most sessions that waited at once, or the highest count in one sample.';
 COMMENT ON COLUMN contention.evidence.samples IS
-    'Samples that had it.';
+    'How many samples showed it.';
 COMMENT ON COLUMN contention.evidence.new_roots IS
-    'Samples in which its root had changed.';
+    'In how many samples another session than before was at the head of the chain.';
 COMMENT ON COLUMN contention.evidence.remark IS
-    'What the root was doing for a good part of the time. For a DDL queue, whether the DDL was yielding.';
+    'What the session at the head of the chain was mostly doing. For a DDL queue, whether the DDL had lock_yield_timeout set.';
 COMMENT ON COLUMN contention.evidence.subject IS
-    'A wait event, GID, call site or setting. This and the following columns are from one example.';
+    'The wait event, prepared transaction, call site or setting that it is about. This column and the following ones come from one sample, as an example.';
 COMMENT ON COLUMN contention.evidence.object IS
-    'The table or other lock object. NULL if the waiting is too little for a finding.';
+    'The table or other locked object. It is looked up only if there was enough waiting for a finding, and is NULL otherwise.';
 COMMENT ON COLUMN contention.evidence.datname IS
     'The database, quoted.';
 COMMENT ON COLUMN contention.evidence.pid IS
@@ -92,17 +92,17 @@ COMMENT ON COLUMN contention.evidence.application_name IS
 COMMENT ON COLUMN contention.evidence.query IS
     'The start of its statement.';
 COMMENT ON COLUMN contention.evidence.blocker_mode IS
-    'The mode that was in its way.';
+    'The lock mode that its blocker held or wanted.';
 COMMENT ON COLUMN contention.evidence.blocker_holds IS
     'False if the blocker was only queued ahead.';
 COMMENT ON COLUMN contention.evidence.blocker_query IS
     'The start of the blocker''s statement.';
 COMMENT ON COLUMN contention.evidence.root_pid IS
-    'The head of the wait chain.';
+    'The session at the head of the chain of blockers.';
 COMMENT ON COLUMN contention.evidence.root_application_name IS
     'Its application.';
 COMMENT ON COLUMN contention.evidence.root_state IS
-    'Its state, or its kind if it is no client.';
+    'Its state. If it is not a client''s session, its kind, such as autovacuum.';
 COMMENT ON COLUMN contention.evidence.root_wait_event IS
     'What it was waiting for itself.';
 COMMENT ON COLUMN contention.evidence.root_query IS

@@ -7,7 +7,7 @@ RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN 'pid ' || pid::text || coalesce(' (' || application_name || ')', '');
 
-COMMENT ON FUNCTION contention.session_text(integer, text) IS 'Behind diagnosis and diagnose; use those.';
+COMMENT ON FUNCTION contention.session_text(integer, text) IS 'Internal. Use diagnosis or diagnose instead.';
 
 -- "aside" is the evidence that goes with this finding's, if there is any.
 CREATE FUNCTION contention.finding_evidence(finding text, e contention.evidence, aside contention.evidence)
@@ -105,4 +105,4 @@ RETURN concat(
     CASE WHEN finding = 'deadlock' THEN ' The other side''s: ' || e.blocker_query || '.' END);
 
 COMMENT ON FUNCTION contention.finding_evidence(text, contention.evidence, contention.evidence) IS
-    'Behind diagnosis and diagnose; use those.';
+    'Internal. Use diagnosis or diagnose instead.';

@@ -194,4 +194,4 @@ RETURN CASE finding
 END;
 
 COMMENT ON FUNCTION contention.finding_advice(text, contention.evidence, boolean) IS
-    'Behind diagnosis and diagnose; use those.';
+    'Internal. Use diagnosis or diagnose instead.';

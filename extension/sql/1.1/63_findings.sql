@@ -24,7 +24,7 @@ RETURN e.count = 0 AND CASE
             ELSE 2000 END
 END;
 
-COMMENT ON FUNCTION contention.is_notable(contention.evidence) IS 'Behind diagnosis and diagnose; use those.';
+COMMENT ON FUNCTION contention.is_notable(contention.evidence) IS 'Internal. Use diagnosis or diagnose instead.';
 
 -- The planner would compile a query this large, which takes seconds.
 CREATE FUNCTION contention.findings(
@@ -195,4 +195,4 @@ FROM told
 ORDER BY wait_time DESC NULLS LAST, finding, subject;
 END;
 
-COMMENT ON FUNCTION contention.findings(contention.evidence[], boolean) IS 'Behind diagnosis and diagnose; use those.';
+COMMENT ON FUNCTION contention.findings(contention.evidence[], boolean) IS 'Internal. Use diagnosis or diagnose instead.';

@@ -37,9 +37,9 @@ COMMENT ON VIEW contention.diagnosis IS
 COMMENT ON COLUMN contention.diagnosis.finding IS
     'The kind of trouble, such as hot row, DDL queue or idle transaction. docs/incidents.md explains each.';
 COMMENT ON COLUMN contention.diagnosis.wait_time IS
-    'The waiting that goes with it, in milliseconds, estimated from samples. One wait can count towards two findings. NULL if the cost is not a wait.';
+    'How long sessions waited because of it, in milliseconds, estimated from samples. One wait can count towards two findings. NULL if the finding is about errors or CPU time and not about waiting.';
 COMMENT ON COLUMN contention.diagnosis.advice IS
-    'What to change. While a session is in the way and something can safely be done, it begins with the advice of blockers and ends with its command.';
+    'What to change. If a session is in the way right now and there is a safe step to take, the text begins with the advice from the view blockers and ends with the command to run.';
 COMMENT ON COLUMN contention.diagnosis.subject IS
     'The table, process, lock, wait event, setting or call site that it is about.';
 COMMENT ON COLUMN contention.diagnosis.removed_by_patches IS

@@ -7,7 +7,7 @@ AS 'MODULE_PATHNAME', 'pgc_past_evidence'
 LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION contention.past_evidence(timestamptz, timestamptz) IS
-    'Behind the function diagnose; use that.';
+    'Internal. Use diagnose instead.';
 
 CREATE FUNCTION contention.diagnose(
     since timestamptz DEFAULT NULL,

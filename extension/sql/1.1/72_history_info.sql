@@ -14,7 +14,7 @@ AS 'MODULE_PATHNAME', 'pgc_history_info'
 LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED ROWS 1;
 
 COMMENT ON FUNCTION contention.history_info() IS
-    'Behind the view info; use that.';
+    'Internal. Use the view info instead.';
 
 CREATE OR REPLACE VIEW contention.info AS
 SELECT * FROM contention.info(), contention.history_info();
@@ -28,7 +28,7 @@ COMMENT ON COLUMN contention.info.history_bytes IS
 COMMENT ON COLUMN contention.info.history_lost_samples IS
     'Seconds since the server started whose samples could not be written.';
 COMMENT ON COLUMN contention.info.history_lost_waits IS
-    'Waits since the server started that could not be written, or were written only as a count because their role had too many.';
+    'How many waits the history''s files have lost since the server started. This includes waits that were only counted, because their role had used up its share of the disk.';
 COMMENT ON COLUMN contention.info.history_damaged_files IS
     'Files that were found damaged or cut short when they were read.';
 COMMENT ON COLUMN contention.info.history_note IS

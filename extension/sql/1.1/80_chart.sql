@@ -15,7 +15,7 @@ FROM (SELECT CASE WHEN until IS NULL THEN now ELSE least(until, greatest(now, si
       FROM clock_timestamp() now) p (ending);
 END;
 
-COMMENT ON FUNCTION contention.chart_period(timestamptz, timestamptz) IS 'Behind activity_chart and report; use those.';
+COMMENT ON FUNCTION contention.chart_period(timestamptz, timestamptz) IS 'Internal. Use activity_chart or report instead.';
 
 -- The shortest round interval that cuts a period into no more than so many parts.
 CREATE FUNCTION contention.chart_interval(since timestamptz, until timestamptz, parts integer)
@@ -27,7 +27,7 @@ RETURN (SELECT make_interval(secs => coalesce(min(seconds) FILTER (WHERE seconds
         GROUP BY shortest);
 
 COMMENT ON FUNCTION contention.chart_interval(timestamptz, timestamptz, integer) IS
-    'Behind activity_chart and report; use those.';
+    'Internal. Use activity_chart or report instead.';
 
 -- A row for every step, with or without samples, from one scan of the history.
 -- "sessions" has the averages for CPU, IO, LWLock, Lock and all other waits, and is
@@ -74,7 +74,7 @@ ORDER BY start;
 END;
 
 COMMENT ON FUNCTION contention.chart_steps(timestamptz, timestamptz, interval) IS
-    'Behind activity_chart and report; use those.';
+    'Internal. Use activity_chart or report instead.';
 
 CREATE FUNCTION contention.activity_chart(
     since timestamptz DEFAULT NULL,

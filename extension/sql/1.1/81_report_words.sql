@@ -8,7 +8,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN regexp_replace(replace(replace(replace(replace(plain, '&', '&amp;'), '<', '&lt;'), '>', '&gt;'), '"', '&quot;'),
                       E'[\\x01-\\x08\\x0b\\x0c\\x0e-\\x1f\\x7f]', '&#xfffd;', 'g');
 
-COMMENT ON FUNCTION contention.html_text(text) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.html_text(text) IS 'Internal. Use report instead.';
 
 -- <bdi> keeps a right-to-left name from reordering the sentence around it.
 CREATE FUNCTION contention.html_name(name text)
@@ -16,7 +16,7 @@ RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN '<bdi>' || contention.html_text(nullif(name, '')) || '</bdi>';
 
-COMMENT ON FUNCTION contention.html_name(text) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.html_name(text) IS 'Internal. Use report instead.';
 
 CREATE FUNCTION contention.html_statement(query text, width integer DEFAULT 240)
 RETURNS text
@@ -24,7 +24,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN '<code>' || contention.html_text(left(query, width)) ||
        CASE WHEN length(query) > width THEN '&hellip;' ELSE '' END || '</code>';
 
-COMMENT ON FUNCTION contention.html_statement(text, integer) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.html_statement(text, integer) IS 'Internal. Use report instead.';
 
 CREATE FUNCTION contention.html_duration(ms float8)
 RETURNS text
@@ -36,7 +36,7 @@ RETURN CASE
     WHEN ms < 7170000 THEN trim_scale(round(ms::numeric / 60000, (ms < 600000)::integer))::text || '&nbsp;min'
     ELSE trim_scale(round(ms::numeric / 3600000, 1))::text || '&nbsp;h' END;
 
-COMMENT ON FUNCTION contention.html_duration(float8) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.html_duration(float8) IS 'Internal. Use report instead.';
 
 CREATE FUNCTION contention.html_times(first timestamptz, last timestamptz DEFAULT NULL)
 RETURNS text
@@ -46,4 +46,4 @@ RETURN to_char(first, 'FMDD"&nbsp;"Mon, HH24:MI:SS') || CASE
     WHEN last::date = first::date THEN to_char(last, '" to "HH24:MI:SS')
     ELSE to_char(last, '" to "FMDD"&nbsp;"Mon, HH24:MI:SS') END;
 
-COMMENT ON FUNCTION contention.html_times(timestamptz, timestamptz) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.html_times(timestamptz, timestamptz) IS 'Internal. Use report instead.';

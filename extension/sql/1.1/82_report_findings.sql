@@ -130,4 +130,4 @@ SELECT place, title, concat(
 FROM told;
 END;
 
-COMMENT ON FUNCTION contention.report_findings(timestamptz, timestamptz) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_findings(timestamptz, timestamptz) IS 'Internal. Use report instead.';

@@ -69,7 +69,7 @@ SELECT concat(
 FROM axis;
 END;
 
-COMMENT ON FUNCTION contention.report_chart(timestamptz, timestamptz, interval, jsonb) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_chart(timestamptz, timestamptz, interval, jsonb) IS 'Internal. Use report instead.';
 
 CREATE FUNCTION contention.report_limits(since timestamptz, until timestamptz, steps jsonb)
 RETURNS text
@@ -111,4 +111,4 @@ FROM contention.info, unnest(ARRAY[
     ]) WITH ORDINALITY notes (note, number);
 END;
 
-COMMENT ON FUNCTION contention.report_limits(timestamptz, timestamptz, jsonb) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_limits(timestamptz, timestamptz, jsonb) IS 'Internal. Use report instead.';

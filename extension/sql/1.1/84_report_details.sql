@@ -22,7 +22,7 @@ SELECT '<table><thead><tr><th>Who, and the statement that took the lock</th><th>
 FROM (SELECT *, max(wait_time) OVER () AS most FROM contention.top_blockers(since, until) WITH ORDINALITY) b;
 END;
 
-COMMENT ON FUNCTION contention.report_blockers(timestamptz, timestamptz) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_blockers(timestamptz, timestamptz) IS 'Internal. Use report instead.';
 
 -- "steps" has the rows of chart_steps.  Trees are looked for at the three worst of its peaks.
 CREATE FUNCTION contention.report_trees(steps jsonb)
@@ -97,7 +97,7 @@ SELECT string_agg(concat(
 FROM worst w;
 END;
 
-COMMENT ON FUNCTION contention.report_trees(jsonb) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_trees(jsonb) IS 'Internal. Use report instead.';
 
 -- Deadlocks between the same statements are shown once, with their latest members.
 CREATE FUNCTION contention.report_deadlocks(since timestamptz, until timestamptz)
@@ -130,4 +130,4 @@ SELECT string_agg(concat('<article><h3>', CASE times WHEN 1 THEN 'Once' ELSE con
 FROM (SELECT *, row_number() OVER (ORDER BY times DESC, last_seen DESC) AS place FROM shapes) s;
 END;
 
-COMMENT ON FUNCTION contention.report_deadlocks(timestamptz, timestamptz) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_deadlocks(timestamptz, timestamptz) IS 'Internal. Use report instead.';

@@ -78,7 +78,7 @@ footer { margin-top: 2em }
 </head>
 $html$);
 
-COMMENT ON FUNCTION contention.report_head(text) IS 'Behind report; use that.';
+COMMENT ON FUNCTION contention.report_head(text) IS 'Internal. Use report instead.';
 
 CREATE FUNCTION contention.report(since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
 RETURNS text
