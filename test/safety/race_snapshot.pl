@@ -211,6 +211,16 @@ subtest 'an error during a trial' => sub {
 	$vacuum->finish;
 };
 
+subtest 'an exit during a trial' => sub {
+	my $vacuum = LockSession->new($primary);
+	my $reader = reader_with_stale_xmin($primary, $admin, \&change_and_vacuum);
+
+	$vacuum->submit('VACUUM (TRUNCATE off) other');
+	reaction($admin, 'pid = ' . $vacuum->pid, sub { 0 });
+	$admin->query("SELECT injection_points_detach('$ON_TRIAL'), pg_terminate_backend(" . $reader->pid . ')');
+	is($vacuum->finish, 'ok', 'ends the wait for it');
+};
+
 subtest 'a recovery conflict with a stale xmin on trial' => sub {
 	my $standby = PostgreSQL::Test::Cluster->new('standby');
 
