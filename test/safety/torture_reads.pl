@@ -21,6 +21,8 @@ my @BUFFERS = ([qw(32MB 1MB)], [qw(1MB 32MB)], [qw(4MB 512kB)], [qw(512kB 4MB)])
 my %WINDOWS = (
 	'snapshot-reuse-after-first-check' => 100,
 	'snapshot-reuse-on-trial' => 300,
+	'buffer-hint-before-pin' => 2000,
+	'buffer-hint-wrong-page' => 1,
 	'btree-copy-checked' => 2000,
 	'btree-copy-before-leaf' => 500);
 
