@@ -10,6 +10,7 @@ use FindBin;
 use lib "$FindBin::RealBin/../perl";
 use List::Util qw(max shuffle);
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
 use ReadLoad;
 use ReadTables;
 use SafetyNodes qw(new_node torture_seed log_is_clean);
@@ -143,6 +144,9 @@ if (Test::More->builder->is_passing)
 	  [ REUSE_PAGE => 'pages were reused' ], [ UNLINK_PAGE_META => 'a fast root moved down' ],
 	  [ INSERT_META => 'a fast root moved up' ], [ TRUNCATE => 'VACUUM truncated a table' ];
 	cmp_ok($top_level, '>=', 2, 'a tree grew to three levels');
+
+	my $logs = join '', map { slurp_file($_->logfile) } @nodes;
+	ok(index($logs, "pausing at $_") >= 0, "a process paused at $_") for sort keys %WINDOWS;
 }
 
 $_->stop('immediate') for reverse @nodes;
