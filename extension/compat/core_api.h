@@ -239,7 +239,7 @@ typedef struct LockStatsInterface
 
 	/*
 	 * On about how many relations does a process of processes() hold locks
-	 * that are not in the main table?  Takes no lock.
+	 * that are not in the main table?  Never waits for that process.
 	 */
 	uint32		(*fastpath_held) (int procno);
 

@@ -37,6 +37,12 @@ sub nothing_is_left
 }
 
 my @slots = (1, 4096, 8, 4096);
+
+# Lock sets for every plan, in a pool that is too small; for every plan; for none.
+my @sets = (
+	"fast_path_sets = on\nfast_path_set_threshold = 1\nfast_path_set_memory = 1kB\n",
+	"fast_path_sets = on\nfast_path_set_threshold = 1\nfast_path_set_memory = 2MB\n",
+	"fast_path_sets = off\n");
 my $load = SqlLoad->new($node);
 my $deadline = time + ($ENV{TORTURE_SECONDS} || 0);
 for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
@@ -47,6 +53,7 @@ for (my $round = 0; $round < 3 || time < $deadline; $round++, $seed++)
 	$load->run(100);
 	$load->stop_server('immediate');
 	$node->append_conf('postgresql.conf', "max_fast_path_locks = $slots\n" . fast_path_switches($seed));
+	$node->append_conf('postgresql.conf', $sets[ $seed % 7 % @sets ]);
 	$node->start;
 	my $notifications = NotifyOrder->start($node);
 

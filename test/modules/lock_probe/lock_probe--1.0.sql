@@ -5,6 +5,10 @@ CREATE FUNCTION probe_lock(relation oid, mode int, session bool, nowait bool) RE
   AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION probe_unlock(relation oid, mode int, session bool) RETURNS bool
   AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+CREATE FUNCTION probe_held(relation oid, mode int) RETURNS bool
+  AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+CREATE FUNCTION probe_has_waiters(relation oid, mode int) RETURNS bool
+  AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION probe_conflicts(relation oid, mode int) RETURNS text
   AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION probe_wait_for_lockers(relation oid, mode int) RETURNS void

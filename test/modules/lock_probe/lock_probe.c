@@ -24,6 +24,8 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(probe_lock);
 PG_FUNCTION_INFO_V1(probe_unlock);
+PG_FUNCTION_INFO_V1(probe_held);
+PG_FUNCTION_INFO_V1(probe_has_waiters);
 PG_FUNCTION_INFO_V1(probe_conflicts);
 PG_FUNCTION_INFO_V1(probe_wait_for_lockers);
 PG_FUNCTION_INFO_V1(probe_vxid);
@@ -65,6 +67,24 @@ probe_unlock(PG_FUNCTION_ARGS)
 	CurrentResourceOwner = portal_owner;
 
 	PG_RETURN_BOOL(released);
+}
+
+/* Returns whether this session holds the lock. */
+Datum
+probe_held(PG_FUNCTION_ARGS)
+{
+	LOCKTAG		tag = relation_tag(PG_GETARG_OID(0));
+
+	PG_RETURN_BOOL(LockHeldByMe(&tag, PG_GETARG_INT32(1), false));
+}
+
+/* Returns whether a lock of this session keeps somebody waiting. */
+Datum
+probe_has_waiters(PG_FUNCTION_ARGS)
+{
+	LOCKTAG		tag = relation_tag(PG_GETARG_OID(0));
+
+	PG_RETURN_BOOL(LockHasWaiters(&tag, PG_GETARG_INT32(1), false));
 }
 
 /* Lists the virtual transactions whose locks conflict with the mode. */
