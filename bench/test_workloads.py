@@ -66,5 +66,6 @@ class Workloads(unittest.TestCase):
 
     def test_targets_and_experiments_name_real_workloads(self) -> None:
         names = {*targets.GAINS, *targets.FEWER_INSTRUCTIONS, *targets.NO_LOSS, *line.COUNTED,
+                 *targets.MAX_INSTRUCTIONS,
                  *(name for share in targets.SHARES for name in share[:2]), *(name for _, name in line.SHOWN_BY)}
         self.assertEqual(names - set(workload.catalog()), set())

@@ -20,7 +20,8 @@ QUICK_ROUNDS = 3
 LADDER, FULL_LADDER = (1, 8, 32, 128, 256), (1, 8, 16, 32, 64, 128, 256)
 FULL_SCALE = 100
 # The workload that shows a patch, by the first pattern that its subject matches.
-SHOWN_BY = [("lock:.*PREPARE", "two-phase"), ("fastlock.*table", "after-big-transaction"),
+SHOWN_BY = [("lockset", "partitions-5k"),
+            ("lock:.*PREPARE", "two-phase"), ("fastlock.*table", "after-big-transaction"),
             ("fastlock.*counters", "weak-beside-strong"), ("fastlock.*shared catalogs", "connection-storm"),
             ("fastlock.*strong lockers", "strong-locks"), ("fastlock", "partitions"),
             ("sinval", "noisy-neighbour"), ("inval", "temp-tables"), ("lwlock.*(writer|turn)", "starved-writer"),

@@ -6,7 +6,8 @@ from itertools import product
 from .results import COUNTS, RESETS, TIMING, Record, Results
 from .stats import Ratio, paired_ratio, verdict
 
-GAINS = {"partitions": 6, "strong-locks": 4, "temp-tables": 2, "noisy-neighbour": 25,
+GAINS = {"partitions": 6, "partitions-beside-locks": 6, "partitions-5k": 30, "partitions-5k-beside-locks": 30,
+         "strong-locks": 4, "temp-tables": 2, "noisy-neighbour": 25,
          "noisy-neighbour-ordinary-role": 25, "starved-writer": 4, "shared-lwlock": 1.25,
          "hot-row": 5, "hot-row-tail": 7, "migration": 40, "notify": 10}
 # The patched server's speed on one workload, as a share of its speed on another.
@@ -14,6 +15,7 @@ SHARES = [("strong-locks", "strong-locks-100", 0.9), ("temp-tables", "temp-table
           ("after-big-transaction", "select-only", 0.95),
           ("after-big-transaction", "after-big-transaction-none", 0.95)]
 FEWER_INSTRUCTIONS = {"indexes": 1.2, "select-only-preloaded": 1.07}
+MAX_INSTRUCTIONS = {"partitions": 100_000}
 NO_LOSS = ("strong-beside-weak", "idle-beside-churn", "evicting-writers", "tpcb", "small-buffers", "hot-spinlock")
 MAX_ATOMICS = 33
 READERS_KEEP = 0.8
@@ -78,6 +80,9 @@ def count_targets(results: Results) -> Iterator[Outcome]:
     for name, gain in FEWER_INSTRUCTIONS.items():
         if (old := counted(name, "stock", "instructions")) and (new := counted(name, "patched", "instructions")):
             yield exact(name, f"{gain:g}x fewer instructions", f"{old / new:.3f}x", old / new >= gain)
+    for name, limit in MAX_INSTRUCTIONS.items():
+        if new := counted(name, "patched", "instructions"):
+            yield exact(name, f"at most {limit:,} instructions", f"{new:,.0f}", new <= limit)
     if atomics := counted("select-only-preloaded", "patched", "atomics"):
         yield exact("select-only-preloaded", f"at most {MAX_ATOMICS} atomics", f"{atomics:.1f}",
                     round(atomics, 1) <= MAX_ATOMICS)
