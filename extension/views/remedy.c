@@ -212,7 +212,7 @@ describe_root(const PgcParty *root, TimestampTz now)
 		case PGC_ROOT_CYCLE:
 			return "It is in a cycle of waits, which the server breaks after deadlock_timeout.";
 		case PGC_ROOT_YIELDED_TO:
-			return psprintf("It has been in the way for %s, but only of DDL that lets other sessions by.",
+			return psprintf("It has been in the way for %s, but the only waiter is DDL that lets other sessions pass.",
 							duration_text(root->in_way_us));
 		case PGC_ROOT_IDLE:
 			return session->xact_start != 0 ?
@@ -245,12 +245,12 @@ root_step(PgcReader *reader, const PgcParty *root)
 		case PGC_ROOT_GONE:
 			break;
 		case PGC_ROOT_PASSING:
-			return "Do nothing to it; if waits stay long, see contention.diagnosis.";
+			return "Leave it alone. If waits stay long, see contention.diagnosis.";
 		case PGC_ROOT_AWAITS_STANDBY:
 			return "If that lasts, check pg_stat_replication, and bring the standby back or change synchronous_standby_names. "
 				"Leave the session alone: interrupting it would make visible a commit that no standby has.";
 		case PGC_ROOT_COMMITTING:
-			return "Nothing done to the session can hurry that: look at the disk that holds pg_wal.";
+			return "Ending the session would not help. Look at the disk that holds pg_wal.";
 		case PGC_ROOT_BACKUP:
 			return "Let it finish, and run the waiting statement afterwards.";
 		case PGC_ROOT_AUTOVACUUM:
@@ -261,7 +261,7 @@ root_step(PgcReader *reader, const PgcParty *root)
 		case PGC_ROOT_REPLAY:
 			return "Nothing can be done on this standby: find that transaction on the primary, and check that replay is not paused or behind.";
 		case PGC_ROOT_SERVICE:
-			return "Wait for it, or stop it by its own means, such as its subscription or job: it would only be started again.";
+			return "Wait for it, or stop the subscription or job that it belongs to. Its process alone would only be started again.";
 		case PGC_ROOT_PREPARED:
 			gid = pgc_text(reader, session->gid, session->dbid);
 			gid = quote_literal_cstr(gid != NULL ? gid : "");
@@ -281,7 +281,7 @@ root_step(PgcReader *reader, const PgcParty *root)
 		case PGC_ROOT_BETWEEN_STATEMENTS:
 		case PGC_ROOT_AWAITS_CLIENT:
 		case PGC_ROOT_RUNNING_WITH_ADVISORY:
-			return "Wait for it if you can. Otherwise terminate it, which closes its connection and loses its uncommitted work; nothing less is sure to free the lock.";
+			return "Wait for it if you can. Otherwise terminate it, which closes its connection and loses its uncommitted work. Nothing less is sure to free the lock.";
 		case PGC_ROOT_UNTRACKED:
 			return "Ask its owner before you end it.";
 	}
@@ -324,7 +324,7 @@ cancel_queued_ddl(PgcReader *reader, const PgcIncident *incident, int root)
 	if (pids.len == 0)
 		return remedy;
 
-	remedy.advice = psprintf("%sCancel the queued DDL (pid %s): the sessions behind it wait for it, and not for this root. "
+	remedy.advice = psprintf("%sCancel the queued DDL (pid %s), because the other sessions are waiting behind it. "
 							 "That rolls back only the DDL's transaction.%s Run it again later with %s.",
 							 needs_superuser ? ASK_A_SUPERUSER : "", pids.data, leftovers.data,
 							 can_yield ? "lock_yield_timeout set, so that it lets others by while it waits" :
@@ -390,7 +390,9 @@ pgc_remedy(PgcReader *reader, const PgcIncident *incident, int root)
 	initStringInfo(&advice);
 	if (remedy.advice != NULL)
 	{
-		appendStringInfo(&advice, "%s As for the root: %s", remedy.advice,
+		appendStringInfo(&advice, "%s The DDL is held up by %s. %s", remedy.advice,
+						 party->session.kind == PGC_KIND_PREPARED ? "a prepared transaction" :
+						 psprintf("pid %d", party->session.pid),
 						 describe_root(party, incident->graph->taken_at));
 	}
 	else

@@ -59,7 +59,7 @@ pgc_yield_advice(PgcReader *reader, const PgcYield *yield, int pid)
 	appendStringInfo(&advice, "The request of pid %d is yielding: it holds others up for at most %d ms at a time.",
 					 pid, yield->status.timeout_ms);
 	if (held_locks != NULL)
-		appendStringInfo(&advice, " But it already holds %s, and that cannot yield.", held_locks);
+		appendStringInfo(&advice, " But it already holds %s, which blocks others all the time.", held_locks);
 	if (yield->status.needed_ms > 0)
 		appendStringInfo(&advice, " The transactions on its table are slower than that, so it may never get through. "
 						 "Cancel it and run it again with lock_yield_timeout = '%dms', if they can be held up that long.",
