@@ -43,17 +43,20 @@ my $node = new_node('main', prefix('stock'));
 # What the series adds, in kB.  The server rounds its size up to whole MB.
 sub added_memory
 {
-	my ($connections) = @_;
+	my ($connections, $buffers) = @_;
 	my ($before, $after) = map {
 		AbiFacts::output_of(prefix($_) . '/bin/postgres', '-D', $node->data_dir,
-			'-C', 'shared_memory_size', '-c', "max_connections=$connections")
+			'-C', 'shared_memory_size', '-c', "max_connections=$connections", '-c', "shared_buffers=$buffers")
 	} qw(stock patched);
 
 	return ($after - $before) * 1024;
 }
 
-my %added = map { $_ => added_memory($_) } 100, 5000;
+my %added = map { $_ => added_memory($_, '16MB') } 100, 5000;
 cmp_ok($added{$_}, '<=', 64 * $_ + 16 * 1024, "$added{$_} kB more at $_ connections") for 100, 5000;
 cmp_ok(($added{5000} - $added{100}) / 4900, '<=', 64, 'at most 64 kB for each further connection');
+
+my $for_buffers = added_memory(100, '256GB') - $added{100};
+cmp_ok($for_buffers, '<=', 0.002 * 256 * 1024**2, "$for_buffers kB more for 256 GB of buffers: at most 0.2%");
 
 done_testing();
