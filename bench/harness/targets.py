@@ -9,15 +9,15 @@ from .stats import Ratio, paired_ratio, verdict
 GAINS = {"partitions": 6, "partitions-beside-locks": 6, "partitions-5k": 30, "partitions-5k-beside-locks": 30,
          "strong-locks": 4, "temp-tables": 2, "noisy-neighbour": 25,
          "noisy-neighbour-ordinary-role": 25, "starved-writer": 4, "shared-lwlock": 1.25,
-         "hot-row": 5, "hot-row-tail": 7, "migration": 40, "notify": 10}
+         "hot-row": 5, "hot-row-tail": 7, "migration": 40, "notify": 10, "shared-index": 1.3}
 # The patched server's speed on one workload, as a share of its speed on another.
 SHARES = [("strong-locks", "strong-locks-100", 0.9), ("temp-tables", "temp-tables-no-idle", 0.85),
           ("after-big-transaction", "select-only", 0.95),
           ("after-big-transaction", "after-big-transaction-none", 0.95)]
-FEWER_INSTRUCTIONS = {"indexes": 1.2, "select-only-preloaded": 1.07}
+FEWER_INSTRUCTIONS = {"indexes": 1.2, "select-only": 1.15, "select-only-preloaded": 1.07}
 MAX_INSTRUCTIONS = {"partitions": 100_000}
 NO_LOSS = ("strong-beside-weak", "idle-beside-churn", "evicting-writers", "tpcb", "small-buffers", "hot-spinlock")
-MAX_ATOMICS = 33
+MAX_ATOMICS = {"select-only": 19, "select-only-preloaded": 19, "shared-index": 19_000}
 READERS_KEEP = 0.8
 MIGRATIONS_KEEP = 0.5  # a turn has only two or three
 EXTENSION_COST = 1.02
@@ -83,9 +83,9 @@ def count_targets(results: Results) -> Iterator[Outcome]:
     for name, limit in MAX_INSTRUCTIONS.items():
         if new := counted(name, "patched", "instructions"):
             yield exact(name, f"at most {limit:,} instructions", f"{new:,.0f}", new <= limit)
-    if atomics := counted("select-only-preloaded", "patched", "atomics"):
-        yield exact("select-only-preloaded", f"at most {MAX_ATOMICS} atomics", f"{atomics:.1f}",
-                    round(atomics, 1) <= MAX_ATOMICS)
+    for name, limit in MAX_ATOMICS.items():
+        if atomics := counted(name, "patched", "atomics"):
+            yield exact(name, f"at most {limit:,} atomics", f"{atomics:,.1f}", round(atomics, 1) <= limit)
     for name in ("select-only", "tpcb"):
         bare, loaded = (counted(each, "patched", "instructions") for each in (name, f"{name}-preloaded"))
         if bare and loaded:
