@@ -1,7 +1,7 @@
 """Figures that are counted, not timed, and so hold on a busy machine too."""
 import re
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import BenchError
@@ -17,22 +17,34 @@ LWLOCK_SERVER = "postgres-lwlock-stats"
 LWLOCK_LINE = re.compile(r"^PID \d+ lwlock (\S+) (\S+): shacq (\d+) exacq (\d+) blk (\d+)", re.M)
 
 
+@dataclass(frozen=True)
+class Profiles:
+    """Callgrind's files for a short session and a long one.  In their difference, start-up cancels."""
+    short: str
+    long: str
+    extra_transactions: int
+
+
 def need_valgrind() -> None:
     if not shutil.which("valgrind"):
-        raise BenchError("counting instructions needs valgrind; install it, or pass --no-count")
+        raise BenchError("counting needs valgrind; install it, or give bench/run or bench/line --no-count")
 
 
-def backend_totals(home: Path, postmaster: int) -> list[list[int]]:
-    """Callgrind's instructions and bus locks for each backend, oldest first."""
+def totals(profile: str) -> tuple[int, int]:
+    """A callgrind file's instructions and bus locks.  It leaves out zeros at the end of a line."""
+    counts = [*map(int, "".join(re.findall(r"^totals: (.*)", profile, re.M)).split()), 0, 0]
+    return counts[0], counts[1]
+
+
+def backend_profiles(home: Path, postmaster: int) -> list[str]:
+    """Callgrind's file for each backend, oldest first."""
     pid_max = int(Path("/proc/sys/kernel/pid_max").read_text())
     files = sorted(home.glob("count.*"), key=lambda path: (int(path.suffix[1:]) - postmaster) % pid_max)
-    totals = [[*map(int, line.split()), 0] for path in files
-              for line in re.findall(r"^totals: (.*)", path.read_text(errors="replace"), re.M)]
-    return [total for total in totals if total[0]]
+    return [profile for path in files if totals(profile := path.read_text(errors="replace"))[0]]
 
 
-def count_instructions(lab: Lab, workload: Workload, peer: Peer) -> Turn:
-    """One client's backend, per transaction: a long session less a short one, so that start-up cancels."""
+def profile_sessions(lab: Lab, workload: Workload, peer: Peer, *callgrind_options: str) -> Profiles:
+    """Run one client under callgrind, with no background load."""
     short, long = workload.counted_transactions or DEFAULT_TRANSACTIONS
     load = replace(workload.measure, clients=1, args=[], on_standby=False)
     if "-C" in workload.measure.args:
@@ -41,7 +53,8 @@ def count_instructions(lab: Lab, workload: Workload, peer: Peer) -> Turn:
         peer = replace(peer, settings=peer.settings | {"io_method": "sync"})
     with lab.new_home() as counts:
         command = ["valgrind", "-q", "--tool=callgrind", "--collect-bus=yes", "--toggle-collect=PostgresMain",
-                   "--vgdb=no", f"--callgrind-out-file={counts}/count.%p", str(peer.install.program("postgres"))]
+                   "--vgdb=no", f"--callgrind-out-file={counts}/count.%p", *callgrind_options,
+                   str(peer.install.program("postgres"))]
         alone = replace(workload, measure=replace(workload.measure, on_standby=False), background=[])
         defines = [word for flag, value in zip(workload.measure.args, workload.measure.args[1:]) if flag == "-D"
                    for word in (flag, value)]
@@ -50,11 +63,17 @@ def count_instructions(lab: Lab, workload: Workload, peer: Peer) -> Turn:
                 execute(server.pgbench(load, "counted", "--random-seed=1", "-t", str(transactions), *defines),
                         server.home / "counted.out", env=server.env)
             server.stop_cleanly()
-        backends = backend_totals(counts, server.postmaster.pid)
+        backends = backend_profiles(counts, server.postmaster.pid)
     if len(backends) != 6:  # pgbench opens a connection of its own before each session
         raise BenchError(f"callgrind saw {len(backends)} backends, not 6; is {peer.name}'s server stripped of symbols?")
-    few, many = backends[-3], backends[-1]
-    return {"instructions": (many[0] - few[0]) / (long - short), "atomics": (many[1] - few[1]) / (long - short)}
+    return Profiles(backends[-3], backends[-1], long - short)
+
+
+def count_instructions(lab: Lab, workload: Workload, peer: Peer) -> Turn:
+    """One client's backend, per transaction."""
+    profiles = profile_sessions(lab, workload, peer)
+    return {key: (many - few) / profiles.extra_transactions
+            for key, few, many in zip(("instructions", "atomics"), totals(profiles.short), totals(profiles.long))}
 
 
 def count_resets(lab: Lab, workload: Workload, peer: Peer) -> Turn:
