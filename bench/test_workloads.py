@@ -1,6 +1,7 @@
 """Workload files: what is refused, variants, and client counts."""
 import tempfile
 import unittest
+from email import message_from_string
 from pathlib import Path
 
 from harness import BenchError, line, targets, workload
@@ -66,6 +67,15 @@ class Workloads(unittest.TestCase):
 
     def test_targets_and_experiments_name_real_workloads(self) -> None:
         names = {*targets.GAINS, *targets.FEWER_INSTRUCTIONS, *targets.NO_LOSS, *line.COUNTED,
-                 *targets.MAX_INSTRUCTIONS,
+                 *targets.MAX_INSTRUCTIONS, *targets.MAX_ATOMICS,
                  *(name for share in targets.SHARES for name in share[:2]), *(name for _, name in line.SHOWN_BY)}
         self.assertEqual(names - set(workload.catalog()), set())
+
+    def test_each_patch_has_a_workload_that_shows_it(self) -> None:
+        shown = {path.name[:4]: line.shown_by(message_from_string(path.read_text())["Subject"].replace("\n", "")
+                                              .removeprefix("[PATCH] "))
+                 for path in (line.BENCH.parent / "patches").glob("*.patch")}
+        self.assertEqual([shown[number] for number in ("0003", "0007", "0030", "0034")],
+                         ["weak-beside-strong", "strong-locks", "migration", "shared-index"])
+        with self.assertRaisesRegex(BenchError, "no workload shows"):
+            line.shown_by("heap: Do something new")

@@ -23,10 +23,27 @@ FULL_SCALE = 100
 SHOWN_BY = [("lockset", "partitions-5k"),
             ("lock:.*PREPARE", "two-phase"), ("fastlock.*table", "after-big-transaction"),
             ("fastlock.*counters", "weak-beside-strong"), ("fastlock.*shared catalogs", "connection-storm"),
-            ("fastlock.*strong lockers", "strong-locks"), ("fastlock", "partitions"),
-            ("sinval", "noisy-neighbour"), ("inval", "temp-tables"), ("lwlock.*(writer|turn)", "starved-writer"),
-            ("lwlock", "shared-lwlock"), ("spinlock", "hot-spinlock"), ("", "select-only")]
-COUNTED = ("select-only", "partitions")
+            ("fastlock.*strong lockers", "strong-locks"), ("fastlock|lockset", "partitions"),
+            ("sinval.*scan", "many-plans"), ("sinval.*replay", "long-replay"), ("sinval.*doze", "temp-tables"),
+            ("sinval", "noisy-neighbour"), ("lwlock.*(writer|turn)", "starved-writer"), ("lwlock", "shared-lwlock"),
+            ("spinlock", "hot-spinlock"), ("deadlock|rowqueue", "hot-row"), ("lockyield", "migration"),
+            ("notify", "notify"), ("bufhint|bufversion|nbtree", "shared-index"),
+            ("lazy-vxid|lockstats|snapshot", "select-only")]
+COUNTED = ("select-only", "shared-index", "partitions")
+
+
+def shown_by(subject: str) -> str:
+    for pattern, name in SHOWN_BY:
+        if re.match(pattern, subject):
+            return name
+    raise BenchError(f'no workload shows the patch "{subject.strip()}"; add one to SHOWN_BY in bench/harness/line.py')
+
+
+def patch_number(step: str) -> int | None:
+    """Of a step such as "36-0032-notify".  Stock counts as patch 0, and the steps before it as none."""
+    if step[3:] == "stock":
+        return 0
+    return int(step[3:7]) if step[3:7].isdecimal() else None
 
 
 class Line:
@@ -43,6 +60,8 @@ class Line:
 
     def peers(self, *names: str) -> list[Peer]:
         """Steps up to stock by name, a "+" marking a part put back; then the whole series."""
+        if missing := {name.lstrip("+") for name in names} - {step.name[3:] for step in self.steps}:
+            raise BenchError(f'the line in {self.args.installs} lacks "{min(missing)}"; build it whole, or use --since')
         return [*(replace(next(step for step in self.steps if step.name[3:] == name.lstrip("+")), name=name)
                   for name in names), self.ours]
 
@@ -86,13 +105,18 @@ class Line:
 
     def patches(self) -> list[Job]:
         """Each of our patches against the step before it, and every step's instructions."""
-        jobs = [Job(replace(self.workload(name), name=f"steps-{name}", timed=False), self.steps) for name in COUNTED]
-        first = next(number for number, step in enumerate(self.steps) if step.name[3:] == "stock")
-        for previous, step in zip(self.steps[first:], self.steps[first + 1:]):
-            name = next(name for pattern, name in SHOWN_BY if re.match(pattern, self.subjects[step.name]))
-            workload = replace(self.workload(name), name=f"patch-{step.name}", parent=name, suite="patches",
-                               beside=f"patch-{step.name}", counted_transactions=[], count_resets=False)
-            jobs.append(Job(workload, [previous, step]))
+        since = self.args.since
+        patched = {number: step for step in self.steps if (number := patch_number(step.name)) is not None}
+        if since not in patched or max(patched) == since:
+            raise BenchError(f"the line in {self.args.installs} does not hold patch {since:04} and a later one")
+        counted = [step for number, step in patched.items() if number == 0 or number >= since] if since else self.steps
+        jobs = [Job(replace(self.workload(name), name=f"steps-{name}", timed=False), counted) for name in COUNTED]
+        for number, step in patched.items():
+            if number > since and number - 1 in patched:
+                name = shown_by(self.subjects[step.name])
+                workload = replace(self.workload(name), name=f"patch-{step.name}", parent=name, suite="patches",
+                                   beside=f"patch-{step.name}", counted_transactions=[], count_resets=False)
+                jobs.append(Job(workload, [patched[number - 1], replace(step, settings=workload.patched_settings)]))
         return jobs
 
 
@@ -101,15 +125,21 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("experiments", nargs="*", metavar="EXPERIMENT", help=f"of {', '.join(EXPERIMENTS)}; all")
     parser.add_argument("--installs", type=Path, metavar="FOLDER",
                         help="a line that bench/build-line made; without it, install/line is built")
+    parser.add_argument("--since", type=options.positive, default=0, metavar="PATCH",
+                        help="only the patches after this number, each against the one before; builds no others")
     args = options.parse(parser, QUICK_ROUNDS)
+    if args.since:
+        if set(args.experiments) - {"patches"}:
+            parser.error('--since runs only the experiment "patches"')
+        args.experiments = ["patches"]
     for name in args.experiments:
         if name not in EXPERIMENTS:
             parser.error(f'there is no experiment "{name}"; {workloads.suggestion(name, list(EXPERIMENTS))}')
     return args
 
 
-def build(folder: Path) -> Path:
-    with subprocess.Popen([BENCH / "build-line", folder]) as builder:
+def build(folder: Path, since: int) -> Path:
+    with subprocess.Popen([BENCH / "build-line", folder, *([str(since)] if since else [])]) as builder:
         try:
             if builder.wait() != 0:
                 raise BenchError("the line was not built")
@@ -135,7 +165,7 @@ def run(args: argparse.Namespace) -> list[str]:
     counting = "patches" in names and not (args.no_count or args.load_only)
     if counting:
         need_valgrind()
-    args.installs = args.installs or build(BENCH.parent / "install/line")
+    args.installs = args.installs or build(BENCH.parent / "install/line", args.since)
     with scratch_folder() as scratch:
         line = Line(args, scratch)
         lab = Lab(scratch, line.peers("stock")[0].install, args.cores, args.data_cache)
