@@ -37,8 +37,15 @@ sub configure
 }
 
 subtest 'ten times more statements and objects than fit' => sub {
+
+	# On a loaded machine even the shortest wait that we can stage is long.  Key 0 must cost far more.
 	$db->clear;
-	stage_advisory(0, 500);
+	stage_advisory(1, 1) for 1 .. 5;
+	my $costly = $db->query(
+		"SELECT greatest(500, ceil(4 * sum(wait_time))) FROM object_stats WHERE object = 'advisory 1'");
+
+	$db->clear;
+	stage_advisory(0, $costly);
 	stage_advisory($_, 1, $_) for 1 .. 99;
 
 	$db->expect(
