@@ -13,6 +13,11 @@ plan skip_all => '32-bit builds always take the lock' if $Config{ptrsize} < 8;
 my $CHECKED = 'snapshot-reuse-after-first-check';
 my $ON_TRIAL = 'snapshot-reuse-on-trial';
 
+# The row, unless the reader advertises an xmin that is not its snapshot's.  This is run
+# with EXECUTE, which unlike a plain query reads with the first snapshot that it takes.
+my $READ = q{SELECT n FROM t, pg_stat_get_activity(pg_backend_pid())
+             WHERE backend_xmin = pg_snapshot_xmin(pg_current_snapshot())::xid};
+
 my $primary = new_node('primary');
 $primary->append_conf(
 	'postgresql.conf', q{
@@ -55,23 +60,15 @@ sub stopped_reader
 	my $reader = LockSession->new($node);
 
 	# Attach last, since each statement takes snapshots.
-	$reader->query('SELECT injection_points_set_local(); TABLE t');
+	$reader->query("SELECT injection_points_set_local(); PREPARE read AS $READ; EXECUTE read");
 	$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT '
 		  . join(', ', map { "injection_points_attach('$_', 'wait')" } @points));
-	$reader->submit('COMMIT AND CHAIN; TABLE t');
+	$reader->submit('COMMIT AND CHAIN; EXECUTE read');
 	reach($observer, $reader, $points[0]);
 	return $reader;
 }
 
 sub change_and_vacuum { return $admin->query('UPDATE t SET n = n + 1 RETURNING n; VACUUM (TRUNCATE off) t'); }
-
-sub xmin_is_current
-{
-	my ($observer, $reader) = @_;
-
-	return $observer->query('SELECT backend_xmin = pg_snapshot_xmin(pg_current_snapshot())::xid '
-		  . 'FROM pg_stat_activity WHERE pid = ' . $reader->pid);
-}
 
 subtest 'an unchanged snapshot takes no lock' => sub {
 	my $session = LockSession->new($primary);
@@ -97,8 +94,7 @@ for my $point ($CHECKED, $ON_TRIAL)
 
 		release($admin, $point);
 		is($reader->finish, 'ok', 'the reader goes on');
-		is($reader->output, $newest, 'and sees the commit');
-		is(xmin_is_current($admin, $reader), 't', 'without holding vacuum back');
+		is($reader->output, $newest, 'and sees the commit, without holding vacuum back');
 	};
 }
 
@@ -115,7 +111,6 @@ subtest 'a snapshot that passed its trial' => sub {
 subtest 'a commit while the reader has an xmin already' => sub {
 	my $reader = LockSession->new($primary);
 
-	# Unlike a plain query, EXECUTE reads with the first snapshot that it takes.
 	$reader->query('SELECT injection_points_set_local(); PREPARE read AS TABLE t; EXECUTE read');
 	$reader->query("BEGIN; DECLARE c CURSOR FOR SELECT 1; SELECT injection_points_attach('$CHECKED', 'wait')");
 	$reader->submit('EXECUTE read');
