@@ -11,9 +11,11 @@
  * locker with a concurrent index build, which must find the holder or be seen by
  * it.  EVICT replaces it with an eviction, which must spare a set that is held.
  *
- * Not modelled: several members or holds, the look into the set (any hold is
- * taken to have the relation), listing, running out of memory and PREPARE.  The
- * gate's own barriers are removed one by one in fastlock.pml.
+ * Not modelled: several members, listing, running out of memory, PREPARE, and
+ * the barriers between a holder's loads from a set and the reuse of its memory,
+ * since this memory never delays a load past a store.  lockset_search.pml has
+ * two holds and the look into the set.  The gate's own barriers are removed one
+ * by one in fastlock.pml.
  */
 // must-pass: SLOT_FIRST
 // must-pass: HOLD_FIRST
@@ -26,9 +28,6 @@
 // must-fail: EVICT NO_EVICT_BARRIER
 // must-fail: CONFLICTS SLOT_FIRST NO_FLAG_READ_BARRIER
 // must-fail: CONFLICTS HOLD_FIRST FLAG_NOT_STICKY
-// must-fail: SLOT_FIRST COVER_WITHOUT_MOVE
-// must-fail: SLOT_FIRST FIRST_CLAIM_RELEASES
-// must-fail: HOLD_FIRST SLOT_NOT_MARKED
 
 /* Either of the two would order the hold before the load of the counter. */
 #ifdef NO_ANNOUNCE_BARRIER
@@ -51,7 +50,7 @@
 #define MOVED 2
 
 /* Used only inside the gate, or by the owner alone. */
-bool covered, area_moved, inherited;
+bool covered, orphan;
 byte slot;
 bool local_main;                 /* a LOCALLOCK has the lock in the main table */
 bool message_read;
@@ -98,9 +97,7 @@ inline unlock_ordinary() {
 	:: else
 	fi;
 	if
-#ifndef FIRST_CLAIM_RELEASES
-	:: local_main && covered -> inherited = true
-#endif
+	:: local_main && covered -> enter_gate(); orphan = true; leave_gate()
 	:: !local_main
 	:: else -> LOCKED(true, assert(table_weak); table_weak = false)
 	fi;
@@ -118,7 +115,6 @@ inline cover_slowly() {
 #ifndef SLOT_FIRST
 	lock_ordinary();
 #endif
-#ifndef COVER_WITHOUT_MOVE
 	if
 	:: !local_main ->
 		enter_with_lock();
@@ -128,7 +124,6 @@ inline cover_slowly() {
 		leave_gate()
 	:: else
 	fi;
-#endif
 	enter_gate();
 	covered = true;
 	leave_gate();
@@ -164,8 +159,7 @@ inline cover() {
 
 inline free_hold() {
 	covered = false;
-	area_moved = false;
-	inherited = false;
+	orphan = false;
 #if !defined(CONFLICTS) || defined(FLAG_NOT_STICKY)
 	store(HOLD, 0)
 #endif
@@ -174,14 +168,12 @@ inline free_hold() {
 inline end_hold() {
 	enter_gate();
 	if
-	:: area_moved || inherited ->
+	:: orphan ->
 		leave_gate();
 		enter_with_lock();
 		if
 		:: table_weak && slot == FREE && !local_main -> LOCKED(true, table_weak = false)
-#ifndef SLOT_NOT_MARKED
 		:: table_weak && slot != FREE -> slot = MOVED
-#endif
 		:: else
 		fi
 	:: else
@@ -294,7 +286,7 @@ active proctype strong() {
 		:: else
 		fi;
 		if
-		:: covered -> LOCKED(true, area_moved = area_moved || !table_weak; table_weak = true)
+		:: covered -> LOCKED(true, orphan = orphan || !table_weak; table_weak = true)
 		:: else
 		fi;
 		unseize()

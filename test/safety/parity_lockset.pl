@@ -23,6 +23,8 @@ $other->query(
 	'CREATE EXTENSION injection_points; CREATE TABLE parent (i int)',
 	(map { "CREATE TABLE $_ () INHERITS (parent)" } @CHILDREN),
 	(map { "CREATE TABLE $_ ()" } @LONERS),
+	'CREATE TABLE wide ()',
+	(map { "CREATE TABLE wide$_ () INHERITS (wide)" } 1 .. 70),
 	q{CREATE FUNCTION open_cursor() RETURNS refcursor LANGUAGE plpgsql AS
 	  'DECLARE c refcursor; BEGIN OPEN c FOR SELECT FROM parent; RETURN c; END'},
 	q{CREATE FUNCTION read_and_fail() RETURNS void LANGUAGE plpgsql AS
@@ -134,6 +136,16 @@ compare(
 	join(';', map { "PREPARE $_ AS SELECT FROM parent, $_; EXECUTE $_" } @LONERS),
 	join(';', 'BEGIN', map { "SAVEPOINT $_; EXECUTE $_" } @LONERS),
 	visit('c4'), 'ROLLBACK TO loner16', 'ROLLBACK TO loner5', 'EXECUTE loner16', 'ROLLBACK TO loner1');
+compare(
+	'most members have a strong lock',
+	'! BEGIN; LOCK parent IN SHARE MODE', 'BEGIN; EXECUTE reads; SAVEPOINT a; EXECUTE twice', 'ROLLBACK TO a',
+	(unlock_one('c2', 1)) x 2, '! COMMIT');
+compare(
+	'more members are moved than a process can list',
+	'PREPARE a AS TABLE wide; PREPARE b AS SELECT FROM wide, parent; EXECUTE a; EXECUTE b',
+	'BEGIN; EXECUTE a; SAVEPOINT s; EXECUTE b',
+	'! SELECT count(probe_lock(inhrelid, 8, false, true)) FROM pg_inherits',
+	lock_one('c1', 1, 'true'), 'ROLLBACK TO s', 'EXECUTE b', 'ROLLBACK TO s', 'COMMIT');
 
 sub random_step
 {
