@@ -305,7 +305,8 @@ list_blockers(PGPROC *waiter, PgcBlocker *blockers, int max)
 	while (grants_left > 0 && (held = pgc_next_proclock(lock, held)) != NULL)
 	{
 		grants_left -= pg_popcount32((uint32) held->holdMask);
-		if ((held->holdMask & conflicts) == 0 || held->groupLeader == own_leader)
+		if ((held->holdMask & conflicts) == 0 ||
+			(held->groupLeader == own_leader && pgc_group_shares(&lock->tag)))
 			continue;
 		if (ahead != NULL && ahead->waitProcLock->groupLeader == held->groupLeader)
 			ahead = NULL;

@@ -90,6 +90,13 @@ extern bool pgc_is_notify_lock(const LOCKTAG *tag);
  */
 extern PROCLOCK *pgc_next_my_proclock(int partition, PROCLOCK *previous);
 
+/* A parallel query's processes share their locks, except those to extend a relation. */
+static inline bool
+pgc_group_shares(const LOCKTAG *tag)
+{
+	return tag->locktag_type != LOCKTAG_RELATION_EXTEND;
+}
+
 /* The modes that conflict with "mode", and the strongest mode in a mask. */
 extern LOCKMASK pgc_conflicts(const LOCK *lock, LOCKMODE mode);
 extern LOCKMODE pgc_strongest_mode(LOCKMASK modes);

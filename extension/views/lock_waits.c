@@ -127,14 +127,14 @@ emit_waiter(WaitScan *scan, const PgcWaiter *waiter, const Party *party)
 
 	for (int i = 0; i < set->count; i++)
 	{
-		if (set->holders[i].group == waiter->group)
+		if (set->holders[i].group == waiter->group && pgc_group_shares(&waiter->target.tag))
 			continue;
 		texts.blocker_lock_query = lock_queries[i];
 		emit_row(scan, &wait, &texts, wait_time, set->holders[i]);
 		blocked = true;
 	}
 
-	/* Workers of one group can wait for each other to extend a relation. */
+	/* A wait gets a row even if nobody is in its way at this instant. */
 	if (waiter->ahead.group != PGC_NONE || !blocked)
 	{
 		texts.blocker_lock_query = lock_query_of(scan, waiter, waiter->ahead);

@@ -21,7 +21,8 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
-#include "storage/lock.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "storage/spin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -35,12 +36,16 @@ PG_FUNCTION_INFO_V1(probe_stuck);
 PG_FUNCTION_INFO_V1(probe_hold_lwlock);
 PG_FUNCTION_INFO_V1(probe_new_tranche);
 PG_FUNCTION_INFO_V1(probe_wait_inside_catalog);
+PG_FUNCTION_INFO_V1(probe_extend_forever);
+PG_FUNCTION_INFO_V1(probe_stale_wait_starts);
 
 #define TRANCHE "stats_probe"
 
 static shmem_request_hook_type previous_request_hook;
 static shmem_startup_hook_type previous_startup_hook;
 static volatile sig_atomic_t sleeps_cut_short;
+static LockWaitHook previous_wait_hook;
+static int	stale_wait_starts = -1;
 
 /* Lock a table with a catalog's page locked, as a catalog index does to grow */
 Datum
@@ -56,6 +61,19 @@ probe_wait_inside_catalog(PG_FUNCTION_ARGS)
 	UnlockReleaseBuffer(buffer);
 	table_close(catalog, AccessShareLock);
 	PG_RETURN_VOID();
+}
+
+/* Hold the lock to extend a table until we are cancelled */
+Datum
+probe_extend_forever(PG_FUNCTION_ARGS)
+{
+	LockRelationForExtension(table_open(PG_GETARG_OID(0), AccessShareLock), ExclusiveLock);
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(10000L);
+	}
+	PG_RETURN_BOOL(false);
 }
 
 /* Wait as the server's spin loops do: for one spin, or until the first sleep */
@@ -190,6 +208,31 @@ static const LockStatsInterface *
 core_interface(void)
 {
 	return *find_rendezvous_variable(LOCKSTATS_RENDEZVOUS);
+}
+
+/* We are in the lock's queue already, so pg_locks shows this waitStart */
+static void
+check_wait_start(const LockWaitEvent *event)
+{
+	if (pg_atomic_read_u64(&MyProc->waitStart) != 0)
+		stale_wait_starts++;
+	if (previous_wait_hook)
+		previous_wait_hook(event);
+}
+
+/* Our waits since the first call that began with the time of an earlier one */
+Datum
+probe_stale_wait_starts(PG_FUNCTION_ARGS)
+{
+	if (core_interface() == NULL)
+		PG_RETURN_NULL();
+	if (stale_wait_starts < 0)
+	{
+		stale_wait_starts = 0;
+		previous_wait_hook = *core_interface()->wait_start_hook;
+		*core_interface()->wait_start_hook = check_wait_start;
+	}
+	PG_RETURN_INT32(stale_wait_starts);
 }
 
 /* Every child has exited, so the counts are final */
