@@ -6,7 +6,8 @@ tools := $(root)/tools
 
 # These need no PostgreSQL installation, so they must not load PGXS.
 COMMANDS = help demo psql server stock-server source patches bench lint \
-	test test-world test-conda test-packages dist deb
+	test test-world test-conda test-packages dist deb \
+	server-deb test-server-deb test-meson test-sgml test-32bit
 
 ifneq (,$(filter-out $(COMMANDS),$(or $(MAKECMDGOALS),all)))
 
@@ -19,8 +20,16 @@ ifeq (,$(filter 15% 16% 17% 18%,$(word 2,$(pg_version))))
 $(error pg_contention supports PostgreSQL 15 to 18, but "$(PG_CONFIG)" belongs to $(pg_version): set PG_CONFIG=/path/to/pg_config)
 endif
 PGXS := $(shell $(PG_CONFIG) --pgxs)
-ifeq (,$(wildcard $(PGXS)))
-$(error $(PGXS) is missing: install the server development files of $(pg_version) (postgresql-server-dev-NN on Debian))
+
+# Debian's client packages bring pg_config and PGXS, but not the server's headers.
+pg_major := $(shell echo '$(word 2,$(pg_version))' | cut -c 1-2)
+needed := $(PGXS)
+ifneq (,$(filter-out clean distclean uninstall installcheck,$(or $(MAKECMDGOALS),all)))
+needed += $(shell $(PG_CONFIG) --includedir-server)/postgres.h
+endif
+missing := $(firstword $(filter-out $(wildcard $(needed)),$(needed)))
+ifneq (,$(missing))
+$(error $(missing) is missing: install the server development files of PostgreSQL $(pg_major), which are in the package postgresql-server-dev-$(pg_major) on Debian and Ubuntu, and in postgresql$(pg_major)-devel among postgresql.org's RPMs)
 endif
 
 ifneq ($(root),.)
@@ -91,8 +100,11 @@ test:
 test-world test-conda:
 	@$(tools)/testing/$@
 
+test-meson test-sgml test-32bit:
+	@$(tools)/testing/other-builds $(@:test-%=%)
+
 lint:
 	@$(tools)/style/lint $(ONLY)
 
-deb dist test-packages:
+deb dist test-packages server-deb test-server-deb:
 	@$(tools)/packaging/$@

@@ -130,6 +130,31 @@ test_unsupported_pg_config() {
 	says 'make demo' make help PG_CONFIG=absent
 }
 
+test_missing_server_headers() {
+	mock_command pg_config "case \$1 in
+		--version) echo 'PostgreSQL 17.2 (Debian 17.2-1)' ;;
+		--pgxs) echo $HERE/pgxs.mk ;;
+		*) echo $HERE/include ;; esac"
+	refuses 'pgxs.mk is missing.*postgresql-server-dev-17 ' make install
+	echo 'install uninstall: ; @echo PGXS ran $@' >"$HERE/pgxs.mk"
+	refuses 'postgres.h is missing.*postgresql-server-dev-17 ' make install
+	refuses 'postgres.h is missing' make
+	says 'PGXS ran uninstall' make uninstall
+	install -D /dev/null "$HERE/include/postgres.h"
+	says 'PGXS ran install' make install
+}
+
+test_wrong_source_package() {
+	printf 'Version: %s\n' 17.9-1 >old.dsc
+	printf 'Version: %s\n' 18.99-1 >new.dsc
+	printf 'Version: %s\n' 18.99-1+contention1.1.0 >ours.dsc
+	refuses 'there is no source package absent.dsc' tools/debian-source out absent.dsc
+	refuses 'is not PostgreSQL 18: it is 17.9-1' tools/debian-source out old.dsc
+	refuses 'holds PostgreSQL 18.99.*PG_VERSION=18.99' tools/debian-source out new.dsc
+	refuses 'has the series already' tools/debian-source out ours.dsc
+	test ! -e out
+}
+
 test_model_that_cannot_fail() {
 	cat >model.pml <<-'END'
 		// must-fail: BROKEN

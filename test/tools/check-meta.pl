@@ -31,4 +31,26 @@ like(
 	qr/\A\S+ \(\Q$meta->{version}\E\)/,
 	'agrees with the Debian package');
 
+like(slurp('extension/module.c'), qr/^PGC_MODULE_MAGIC\("\Q$default\E"\)/m, 'agrees with the library');
+
+my ($newest) = sort { $b <=> $a } map { m{/(\d+\.\d+)$} } glob 'extension/sql/*';
+is($newest, $default, 'agrees with the newest SQL script');
+like(slurp('docs/install.md'), qr/pg_contention-\Q$meta->{version}\E\.zip/, 'agrees with the manual');
+
+my ($oldest, $minor, $beyond) =
+  slurp('extension/compat/server_version.h') =~ /^#if PG_VERSION_NUM < (\d\d)0*(\d+) \|\| PG_VERSION_NUM >= (\d\d)0000$/m;
+is( $meta->{prereqs}{runtime}{requires}{PostgreSQL},
+	">= $oldest.$minor.0, < $beyond.0.0",
+	'asks for the servers that the code compiles on');
+
+my @majors = $oldest .. $beyond - 1;
+my ($accepted) = slurp('Makefile') =~ /\$\(filter ((?:\d+% ?)+),/;
+is_deeply([ $accepted =~ /\d+/g ], \@majors, 'which the Makefile accepts');
+is_deeply([ split ' ', slurp('debian/pgversions') ], \@majors, 'and which Debian packages are built for');
+
+# dpkg-buildpackage reads debian/control before it can be made from control.in.
+is( slurp('debian/control'),
+	slurp('debian/control.in') =~ s/PGVERSION/$majors[-1]/gr,
+	'debian/control is control.in for the newest of them');
+
 done_testing();

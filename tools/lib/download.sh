@@ -24,20 +24,28 @@ sha256() { sha256sum <"$1" | cut -d ' ' -f 1; }
 
 is_debian() { grep -qsx ID=debian /etc/os-release; }
 
-# debian_source FOLDER: download Debian's postgresql-18 source package, leaving the system's apt state alone.
-debian_source() {
-	local state=$1/apt mirror codename options
+# Print the Debian mirror that this system's apt uses.
+debian_mirror() {
+	local codename
 	codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 	# shellcheck disable=SC2016  # apt expands it
-	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" 'Component: main' | sed -n 1p)
-	[[ -n $mirror ]] || die "apt's sources name no Debian mirror"
-	mkdir -p "$state"/{lists/partial,cache/archives/partial,parts}
-	echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >"$state/sources.list"
-	options=(-o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
-		-o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o Acquire::Retries=2)
-	apt-get "${options[@]}" update --error-on=any &&
-		env -C "$1" apt-get "${options[@]}" source --download-only postgresql-18
+	apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" 'Component: main' | sed -n 1p | grep . ||
+		die "apt's sources name no Debian mirror"
 }
+
+# from_unstable FOLDER deb|deb-src ARGUMENT...: run apt-get in FOLDER on Debian unstable, leaving the system's apt state alone.
+from_unstable() {
+	local state=$1/apt mirror options
+	mirror=$(debian_mirror) || return 1
+	mkdir -p "$state"/{lists/partial,cache/archives/partial,parts}
+	echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >"$state/sources.list"
+	options=(-o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
+		-o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o Dir::State::status=/dev/null -o Acquire::Retries=2)
+	apt-get "${options[@]}" update --error-on=any && env -C "$1" apt-get "${options[@]}" "${@:3}"
+}
+
+# debian_source FOLDER: download Debian's postgresql-18 source package.
+debian_source() { from_unstable "$1" deb-src source --download-only postgresql-18; }
 
 # download_from_debian FOLDER: move the pinned tarball into the cache, if Debian's package still holds it.
 download_from_debian() {

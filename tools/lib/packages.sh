@@ -44,6 +44,12 @@ deb     command:g++          build-essential
 deb     command:dh           debhelper
 deb     command:fakeroot     fakeroot
 deb     path:/usr/share/doc/postgresql-server-dev-all  postgresql-server-dev-all
+root    command:mmdebstrap   mmdebstrap
+meson   command:meson        meson
+meson   command:ninja        ninja-build
+sgml    command:xmllint      libxml2-utils
+sgml    path:/usr/share/xml/docbook/schema/dtd/4.5  docbook-xml
+32bit   path:/usr/lib32/crt1.o  libc6-dev-i386
 aarch64 command:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu
 aarch64 path:/usr/aarch64-linux-gnu/include/stdio.h  libc6-dev-arm64-cross
 '
