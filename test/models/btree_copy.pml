@@ -6,9 +6,11 @@
  * Checked: no scan arrives at a recycled page.  The reader scans twice; the
  * first scan can make the copy, and the second can use it.  Versions end at 2.
  *
- * Not modelled: keys, splits, more than one copied page, and how a snapshot
- * publishes its xmin, for which see snapshot.pml.  Here a snapshot is correct
- * but is no barrier.  The content lock also stands for the pin.
+ * Not modelled: keys, splits, more than one copied page, the deletion of the
+ * copied page itself, a standby, and two watchers under one shared lock, who
+ * can only store the same value.  Nor is the publishing of an xmin, for which
+ * see snapshot.pml: here an xmin is visible at once, and taking it is no read
+ * barrier.  The content lock also stands for the pin.
  */
 // must-fail: NO_CHECK
 // must-fail: NO_CHECK_BARRIER

@@ -212,6 +212,45 @@ subtest 'the same after the pages have moved to other buffers' => sub {
 	is($reader->query('SELECT found(10, 10000)'), 1000, 'every row is found');
 };
 
+subtest 'the same in an unlogged index, whose pages have no LSN' => sub {
+	$admin->query('ALTER TABLE t SET UNLOGGED');
+	start_afresh();
+	recycle();
+	is($reader->query('SELECT found(10, 10000)'), 1000, 'every row is found');
+	$admin->query('ALTER TABLE t SET LOGGED');
+};
+
+subtest 'a writer has locked the root, and has not yet marked it dirty' => sub {
+	start_afresh();
+	my $writer = LockSession->new($node);
+	$writer->query("SELECT injection_points_attach('btree-page-locked', 'wait')");
+	$writer->submit("SELECT btree_lock_page('i', btree_fast_root('i'))");
+	$admin->settle('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $writer->pid, 'btree-page-locked') eq
+	  'btree-page-locked'
+	  or die 'the writer did not stop';
+	is($reader->query('SELECT found(10, 6000)'), 600, 'a scan passes through its copy');
+
+	$admin->query("SELECT injection_points_detach('btree-page-locked'), injection_points_wakeup('btree-page-locked')");
+	$writer->finish;
+	is(copies_used($PROBE), 1, "once the writer is done, the root's copy is not used");
+};
+
+subtest 'downlinks that lead in a circle' => sub {
+	for my $case ([ 1000, 'above the leaves' ], [ 6000, 'higher up' ])
+	{
+		my ($last, $where) = @$case;
+
+		$admin->query(
+			"CREATE UNLOGGED TABLE circle AS SELECT key(n) COLLATE \"C\" AS k FROM generate_series(10, $last, 10) n;
+			 CREATE INDEX circle_k ON circle (k);
+			 SELECT btree_link_to_itself('circle_k', btree_fast_root('circle_k'))");
+		new_reader();
+		$reader->query("SET statement_timeout = '200ms'");
+		is($reader->attempt('SELECT FROM circle WHERE k = key(500)'), '57014', "a scan can be cancelled $where");
+		$admin->query('DROP TABLE circle');
+	}
+};
+
 subtest 'the root moves' => sub {
 	start_afresh();
 	my $root = $admin->query("SELECT btree_fast_root('i')");
@@ -359,6 +398,28 @@ subtest 'what is copied' => sub {
 	$admin->query('CALL fill(1010, 6000)');
 	$reader->query('SELECT found(3000, 3000 + 0 * r) FROM generate_series(1, 600) r');
 	is(copies_used($PROBE), 2, 'but busy pages get in');
+};
+
+subtest 'more small roots than the table has entries' => sub {
+	new_reader();
+	$reader->query(
+		q{
+		CREATE SCHEMA crowd;
+		SELECT format('CREATE UNLOGGED TABLE crowd.t%s AS SELECT key(n) COLLATE "C" AS k FROM generate_series(1, 20) n', i),
+		       format('CREATE INDEX ON crowd.t%s (k)', i)
+		  FROM generate_series(1, 540) i \gexec
+		CREATE FUNCTION crowd.probe(i int, times int) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+		  EXECUTE format('SELECT count((SELECT 1 FROM crowd.t%s WHERE k = key(1 + 0 * r))) FROM generate_series(1, %s) r', i, times);
+		END $$;
+		SELECT crowd.probe(i, 20) FROM generate_series(1, 2) round, generate_series(1, 540) i ORDER BY round, i});
+
+	# The last tables found their sets full.  A visit or two must not change that.
+	my $outside = 540;
+	$outside-- while $outside > 0 && copies_used("SELECT crowd.probe($outside, 1)");
+	cmp_ok($outside, '>', 0, 'a root is left without a copy');
+	$reader->query("SELECT crowd.probe($outside, 600)");
+	is(copies_used("SELECT crowd.probe($outside, 1)"), 1, 'it gets in when it is busy');
+	$reader->query(q{SELECT format('DROP TABLE crowd.t%s', i) FROM generate_series(1, 540) i \gexec});
 };
 
 subtest 'on a standby' => sub {

@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * buffer_version_probe.c
- *		Look at a shared buffer's version and usage count, and age them.
+ *		Look at a shared buffer's version and usage count, age them, and
+ *		meddle with a B-tree's root.
  *
  * For the patched server only.
  *
@@ -15,6 +16,7 @@
 #include "miscadmin.h"
 #include "storage/buf_internals.h"
 #include "storage/buf_version.h"
+#include "utils/injection_point.h"
 
 PG_MODULE_MAGIC;
 
@@ -24,6 +26,8 @@ PG_FUNCTION_INFO_V1(buffer_set_version);
 PG_FUNCTION_INFO_V1(buffer_take_usage);
 PG_FUNCTION_INFO_V1(buffer_evict);
 PG_FUNCTION_INFO_V1(btree_fast_root);
+PG_FUNCTION_INFO_V1(btree_lock_page);
+PG_FUNCTION_INFO_V1(btree_link_to_itself);
 
 static int
 buffer_id(Buffer buffer)
@@ -94,4 +98,35 @@ btree_fast_root(PG_FUNCTION_ARGS)
 	_bt_relbuf(rel, buffer);
 	relation_close(rel, AccessShareLock);
 	PG_RETURN_INT32(root);
+}
+
+/* Stops where a writer has locked a page and has not yet marked it dirty. */
+Datum
+btree_lock_page(PG_FUNCTION_ARGS)
+{
+	Relation	rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	Buffer		buffer = _bt_getbuf(rel, PG_GETARG_INT32(1), BT_WRITE);
+
+	INJECTION_POINT("btree-page-locked", NULL);
+	MarkBufferDirty(buffer);
+	_bt_relbuf(rel, buffer);
+	relation_close(rel, AccessShareLock);
+	PG_RETURN_VOID();
+}
+
+/* Corrupts an internal page of an unlogged index: all its downlinks lead back to it. */
+Datum
+btree_link_to_itself(PG_FUNCTION_ARGS)
+{
+	Relation	rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	BlockNumber block = PG_GETARG_INT32(1);
+	Buffer		buffer = _bt_getbuf(rel, block, BT_WRITE);
+	Page		page = BufferGetPage(buffer);
+
+	for (int item = P_FIRSTDATAKEY(BTPageGetOpaque(page)); item <= PageGetMaxOffsetNumber(page); item++)
+		BTreeTupleSetDownLink((IndexTuple) PageGetItem(page, PageGetItemId(page, item)), block);
+	MarkBufferDirty(buffer);
+	_bt_relbuf(rel, buffer);
+	relation_close(rel, AccessShareLock);
+	PG_RETURN_VOID();
 }
