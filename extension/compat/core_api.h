@@ -239,7 +239,8 @@ typedef struct LockStatsInterface
 
 	/*
 	 * On about how many relations does a process of processes() hold locks
-	 * that are not in the main table?  Never waits for that process.
+	 * that are not in the main table?  Does not disturb that process, but may
+	 * wait briefly for the pool of lock sets.
 	 */
 	uint32		(*fastpath_held) (int procno);
 

@@ -295,12 +295,14 @@ race 'idle sets are evicted' => sub {
 	is(holds_begun($strong, 'EXECUTE wide2; EXECUTE wide2'), 0, 'the pool is full');
 	await_set($strong, 'wide2');
 
+	# Before anything publishes these tables again, which would repair the filter.
+	is(locks($third), 'before fast, t fast, after fast', 'a set that is held stays');
+	is($strong->attempt("$STRONG NOWAIT"), '55P03', 'and is found');
+
 	wake('lockset-before-hold');
 	$weak->finish;
 	is(locks($weak), 'before fast, t fast, after fast', 'a plan whose set has just gone takes its locks');
 	is(holds_begun($weak, 'EXECUTE reads'), 1, 'and publishes it again');
-	is(locks($third), 'before fast, t fast, after fast', 'a set that is held stays');
-	is($strong->attempt("$STRONG NOWAIT"), '55P03', 'and is found');
 };
 
 subtest 'replay finds the locks in a set' => sub {
