@@ -74,7 +74,7 @@ define_settings(void)
 							PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
 	DefineCustomBoolVariable("pg_contention.keep_constants",
 							 "Keeps the constants and comments of statements in the history's files.",
-							 "Passwords and connection strings are never kept.",
+							 "Statements that seem to contain a password or a connection string still lose their constants.",
 							 &pgc_keep_constants, false,
 							 PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("pg_contention");

@@ -89,4 +89,10 @@ is($node->safe_psql('postgres', 'SELECT oids, conflicts FROM totals'),
 	'0|0', 'a reset covers exited processes');
 $holder->quit;
 
+# A patch's file name begins with its area.  The first patch only fixes a bug.
+my %areas = map { m{^patches/\d+-(?:lazy-)?([a-z]+)-} ? ($1 => 1) : die $_ } glob 'patches/*.patch';
+delete $areas{lock} or die 'no patches were found';
+delete @areas{ split /,/, $node->safe_psql('postgres', 'SELECT patches FROM contention.info') };
+is(join(' ', sort keys %areas), '', 'info.patches names every part of the series');
+
 done_testing();

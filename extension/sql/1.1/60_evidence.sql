@@ -46,7 +46,7 @@ SELECT * FROM contention.recent_evidence();
 GRANT SELECT ON contention.evidence TO PUBLIC;
 
 COMMENT ON VIEW contention.evidence IS
-    'The raw material of diagnosis: the waiting and the errors of the last 15 minutes, added up by cause. It includes causes that are too small to become a finding. Unique key: cause, is_rest, instance.';
+    'The causes from which diagnosis picks its findings. The waiting and the errors of the last 15 minutes are added up by cause. It includes causes that are too small to become a finding. Unique key: cause, is_rest, instance.';
 COMMENT ON COLUMN contention.evidence.cause IS
     'The kind of trouble, such as hot row.';
 COMMENT ON COLUMN contention.evidence.is_rest IS
@@ -70,13 +70,13 @@ COMMENT ON COLUMN contention.evidence.longest IS
 COMMENT ON COLUMN contention.evidence.count IS
     'How many errors there were, or by how much a counter grew. 0 for a cause that is found by sampling sessions.';
 COMMENT ON COLUMN contention.evidence.total IS
-    'What count is compared with, such as all weak locks for the fast path''s overflows.';
+    'The whole of which count is a part. For fast-path overflows, it is the number of all weak locks.';
 COMMENT ON COLUMN contention.evidence.most IS
     'The most sessions that waited at once, or the highest count in one sample.';
 COMMENT ON COLUMN contention.evidence.samples IS
     'How many samples showed it.';
 COMMENT ON COLUMN contention.evidence.new_roots IS
-    'In how many samples another session than before was at the head of the chain.';
+    'In how many samples the session at the head of the chain had changed since the previous sample.';
 COMMENT ON COLUMN contention.evidence.remark IS
     'What the session at the head of the chain was mostly doing. For a DDL queue, whether the DDL had lock_yield_timeout set.';
 COMMENT ON COLUMN contention.evidence.subject IS
@@ -84,7 +84,7 @@ COMMENT ON COLUMN contention.evidence.subject IS
 COMMENT ON COLUMN contention.evidence.object IS
     'The table or other locked object. It is looked up only if there was enough waiting for a finding, and is NULL otherwise.';
 COMMENT ON COLUMN contention.evidence.datname IS
-    'The database, quoted.';
+    'Name of the database, quoted as an SQL identifier.';
 COMMENT ON COLUMN contention.evidence.pid IS
     'The session that waited, or that the event is about.';
 COMMENT ON COLUMN contention.evidence.application_name IS

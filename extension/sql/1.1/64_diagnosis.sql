@@ -30,7 +30,7 @@ BEGIN ATOMIC
 SELECT finding, wait_time, evidence, advice, subject, removed_by_patches FROM contention.diagnosis;
 END;
 
-COMMENT ON FUNCTION contention.diagnosis() IS 'The first six columns of the view diagnosis; use that.';
+COMMENT ON FUNCTION contention.diagnosis() IS 'Returns the first six columns of the view diagnosis. Use the view instead.';
 
 COMMENT ON VIEW contention.diagnosis IS
     'What kept sessions waiting in the last 15 minutes, or since the last reset, costliest first. Empty on a healthy server. Unique key: finding, subject.';

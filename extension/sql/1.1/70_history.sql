@@ -84,7 +84,7 @@ AS 'MODULE_PATHNAME', 'pgc_waits'
 LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION contention.waits(timestamptz, timestamptz) IS
-    'The lock waits of a period, also those that never ended. Similar waits of under a second can share a row, with their count in repeats and their total in wait_time.';
+    'The lock waits of a period, including those that never ended. Granted waits shorter than pg_contention.history_min_duration are left out. Similar waits of under a second can share a row, with their count in repeats and their total in wait_time.';
 
 CREATE FUNCTION contention.top_blockers(
     since timestamptz DEFAULT NULL,

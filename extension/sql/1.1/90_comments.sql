@@ -12,7 +12,7 @@ COMMENT ON COLUMN contention.lock_waits.blocker_kind IS
 COMMENT ON COLUMN contention.lock_waits.blocker_reason IS
     'Why the blocker is in the way: holds if it has the lock, or queued_ahead if it is waiting for the lock too.';
 COMMENT ON COLUMN contention.lock_wait_history.blocker_reason IS
-    'Why the blocker is in the way: holds if it has the lock, or queued_ahead if it is waiting for the lock too.';
+    'Why the blocker was in the way: holds if it had the lock, or queued_ahead if it was waiting for the lock too.';
 COMMENT ON COLUMN contention.lock_tree.tree IS
     'The session''s latest statement, indented by depth and shortened so that psql''s line fits 120 columns. It need not be the statement that took the lock. For a prepared transaction, its full identifier in quotes.';
 COMMENT ON COLUMN contention.lock_tree.waiters IS
@@ -85,3 +85,5 @@ COMMENT ON FUNCTION contention.backend_stats() IS
     'Internal. Use the view backend_stats instead.';
 COMMENT ON FUNCTION contention.info() IS
     'Internal. Use the view info instead.';
+COMMENT ON FUNCTION contention.reset() IS
+    'Empties lock_wait_history and starts all statistics from zero, for the whole server. The history''s files are kept. Only superusers may call it, unless it is granted.';
