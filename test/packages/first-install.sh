@@ -4,6 +4,9 @@
 # shellcheck source=test/packages/lib.sh
 . /lib.sh
 
-apt-get install ./common/*.deb ./libpq5_*.deb ./postgresql-client-18_*.deb ./postgresql-18_*.deb ./postgresql-18-pg-contention_*.deb
+install_packages
 preload_extension
 expect_patched
+if has_jit; then
+	[[ $(sql 'SET jit_above_cost = 0; EXPLAIN ANALYZE SELECT count(*) FROM pg_class') == *JIT:* ]]
+fi

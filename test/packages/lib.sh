@@ -10,6 +10,16 @@ sql() { runuser -u postgres -- psql -XAtq -v ON_ERROR_STOP=1 -c "$1"; }
 # expect SQL RESULT
 expect() { [[ $(sql "$1") == "$2" ]]; }
 
+# A quick build has no JIT package.
+has_jit() { compgen -G 'postgresql-18-jit_*.deb' >/dev/null; }
+
+install_packages() {
+	local jit=()
+	if has_jit; then jit=(./postgresql-18-jit_*.deb); fi
+	apt-get install ./common/*.deb ./libpq5_*.deb ./postgresql-client-18_*.deb ./postgresql-18_*.deb \
+		"${jit[@]}" ./postgresql-18-pg-contention_*.deb
+}
+
 preload_extension() {
 	pg_conftool 18 main set shared_preload_libraries pg_contention
 	pg_ctlcluster 18 main restart
