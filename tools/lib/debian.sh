@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Debian's packages of PostgreSQL 18, and private Debian systems ("roots") to build and try ours in.
 
-. "$ROOT/tools/lib/series.sh"
+# A script that uses build.sh too has loaded this already, and its constants can be set only once.
+declare -F prepare_series >/dev/null || . "$ROOT/tools/lib/series.sh"
 
 DEBIAN=$CACHE/debian
 
