@@ -7,7 +7,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Findings qw(findings finding_like findings_are);
+use Findings qw(findings finding_like);
 use StatsNode;
 use Test::More;
 use Time::HiRes qw(time usleep);
@@ -73,7 +73,12 @@ sub provoke
 	$_->finish for $stopped, $waiter;
 
 	finding_like($db, $finding, $pattern, 'is explained');
-	findings_are($db, [$finding], 'and is the only finding');
+
+	# On a busy machine the two loops really do fight over one partition, or
+	# the stopped one holds a spinlock too.  Other tests cover those findings.
+	is_deeply([ grep { $_ eq $finding || !/^(hot LWLock partition|sleeping spinlock):/ } findings($db) ],
+		[$finding], 'and is the only finding')
+	  or diag $db->query('TABLE diagnosis');
 	return;
 }
 
@@ -104,7 +109,8 @@ provoke(
 	'LockManager',
 	'PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1) FROM generate_series(1, 1000)',
 	qr/ => Sessions take turns at the main lock table/);
-is($db->query('SELECT removed_by_patches FROM diagnosis'), 'f', 'which the series does not cure');
+is($db->query("SELECT removed_by_patches FROM diagnosis WHERE finding = 'lock manager'"),
+	'f', 'which the series does not cure');
 
 provoke(
 	'WAL insertion: WALInsert',

@@ -30,7 +30,7 @@ RETURN concat(
             'Statements that replay cancelled: ', e.count, '. ', e.subject,
             ' One was from ' || contention.session_text(e.pid, e.application_name) || '.')
         WHEN 'sleeping spinlock' THEN CASE WHEN e.count > 0 THEN concat(
-            e.count, ' sleeps in ', e.total, ' collisions.') END
+            e.count, ' sleeps in ', e.total, CASE e.total WHEN 1 THEN ' collision.' ELSE ' collisions.' END) END
         WHEN 'hot LWLock partition' THEN concat(
             e.count, ' sleeps, and ', round(100000 * e.wait_time / greatest(e.total, 1)),
             '% of the wait time of all ', split_part(e.subject, ' ', 1), ' partitions.')
