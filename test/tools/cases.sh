@@ -169,6 +169,10 @@ test_model_that_cannot_fail() {
 	refuses 'failure: model.pml must fail with HARMLESS.2 passed, 1 failed$' tools/testing/check-models model.pml
 	refuses '2 passed, 1 failed$' tools/testing/check-models model.pml
 
+	# Models that are checked side by side have one total.
+	echo 'init { skip }' >other.pml
+	JOBS=2 refuses '3 passed, 1 failed$' tools/testing/check-models model.pml other.pml
+
 	# What has passed is not compiled again, until a file that it includes changes.
 	echo '#define SAFE true' >safe.h
 	printf '#include "safe.h"\ninit { assert(SAFE) }\n' >model.pml
