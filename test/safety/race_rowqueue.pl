@@ -206,13 +206,18 @@ scene 'the head does not wait behind a deleter' => sub {
 my %endings = (
 	'a failed recheck' => [ update(1) . " AND log = ''", 'ok', 'wh2 ' ],
 	'an error in the update' => [ "UPDATE t SET log = 1 / (2 - length(log)) WHERE id = 1", '22012', 'wh2 ' ],
-	'a deletion' => [ 'DELETE FROM t WHERE id = 1', 'ok', '' ]);
+
+	# Updaters have another queue, with no order between the two, so all three must be in the deleter's.
+	'a deletion' => [
+		'DELETE FROM t WHERE id = 1', 'ok', '',
+		'DELETE FROM t WHERE id = 1', 'SELECT FROM t WHERE id = 1 FOR UPDATE; ' . update('h')
+	]);
 for my $name (sort keys %endings)
 {
-	my ($sql, $state, $log) = @{ $endings{$name} };
+	my ($sql, $state, $log, @others) = @{ $endings{$name} };
 
 	scene "the queue is left after $name" => sub {
-		queue_up("BEGIN; $sql");
+		queue_up("BEGIN; $sql", @others);
 		$holder->query('COMMIT');
 		is($head->finish, $state, 'the head has its turn');
 		places($second);

@@ -228,12 +228,13 @@ subtest 'a recovery conflict with a stale xmin on trial' => sub {
 	my $reader = reader_with_stale_xmin(
 		$standby, $observer,
 		sub {
-			$newest = $admin->query('UPDATE t SET n = n + 1 RETURNING n');
+			$newest = $admin->query('WITH u AS (UPDATE other SET n = n + 1) UPDATE t SET n = n + 1 RETURNING n');
 			$primary->wait_for_replay_catchup($standby);
 		});
 
 	# Flush vacuum's records without a commit, whose replay would have to wait its turn.
-	$admin->query('VACUUM (TRUNCATE off) t; SELECT pg_switch_wal()');
+	# The reader does not read this table, so it cannot be cancelled for having the page pinned.
+	$admin->query('VACUUM (TRUNCATE off) other; SELECT pg_switch_wal()');
 	is(reaction($observer, q{backend_type = 'startup'}, sub { $reader->poll(0.002) }),
 		'SpinDelay', 'replay waits for the trial');
 	release($observer, $ON_TRIAL);
