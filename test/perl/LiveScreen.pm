@@ -58,15 +58,30 @@ sub await
 	return "failed: $screen$self->{output}";
 }
 
+# The page faults of the processes that the shell has started and seen end.
+sub helpers_faults
+{
+	my ($self) = @_;
+
+	for my $path (glob '/proc/[0-9]*/stat')
+	{
+		my $stat = eval { slurp_file($path) } // next;
+
+		return $1 if $stat =~ /\(bash\) \S $self->{pid} (?:\S+ ){6}(\d+)/;
+	}
+	die 'the screen has no shell';
+}
+
 # Press Ctrl-C.  Returns once every process that could still draw has gone.
 sub stop
 {
 	my ($self) = @_;
-	my $psql = delete $self->{psql} or return;
+	my $psql = $self->{psql} or return;
 	local ($?, $@);
 
 	kill 'INT', -$self->{pid};
 	$psql->finish;
+	delete $self->{psql};
 	return $psql->full_result == 0;
 }
 

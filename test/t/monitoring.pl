@@ -87,6 +87,10 @@ is(scalar(grep { /^database_/ } keys %series), 0, 'a quiet database has no serie
 
 my $live = LiveScreen->start($node);
 like($live->await(qr/waiting/), qr/^0 waiting; statistics: (exact|sampled)$/m, 'an idle screen');
+my $faults = $live->helpers_faults;
+my $drawn = (split /\n/, $live->await(qr/waiting/))[0];
+$live->await(qr/\A(?!\Q$drawn\E)/);
+is($live->helpers_faults, $faults, 'is drawn without starting a process, during which Ctrl-C could be lost');
 
 $stats->stage_deadlock;
 my $root = $stats->stage_queue("SELECT '\e[31m\n' FROM orders",
