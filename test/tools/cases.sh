@@ -226,6 +226,11 @@ test_tap_counts() {
 	END
 }
 
+test_hung_test_fails() {
+	cat >hung.pl <<<'sub wait_for_nothing { sleep 1 for 1 .. 60 } wait_for_nothing(); print "ok 1\n1..1\n"'
+	PG_TEST_TIMEOUT_DEFAULT=1 refuses 'main::wait_for_nothing' perl -I tools/lib -MTestDeadline hung.pl
+}
+
 test_layers() {
 	local good=$HERE/layers
 	mkdir -p "$good"/{views,store}
