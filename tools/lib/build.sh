@@ -19,7 +19,8 @@ with_ccache() { CCACHE_DIR=$(ccache --get-config cache_dir) PATH=/usr/lib/ccache
 # select_flags opt|assert|exec-backend: set FLAGS and MODULES.
 select_flags() {
 	local extra=()
-	FLAGS=(-C --with-openssl --with-lz4 --with-zstd --enable-depend --enable-tap-tests CC="ccache gcc")
+	# Not -C: if make runs configure again, as in a restored cache, configure rejects its own config.cache.
+	FLAGS=(--with-openssl --with-lz4 --with-zstd --enable-depend --enable-tap-tests CC="ccache gcc")
 	MODULES=(contrib/pg_stat_statements contrib/amcheck src/test/isolation src/test/perl)
 	if [[ $1 != opt ]]; then
 		FLAGS+=(--enable-cassert --enable-injection-points CFLAGS=-Og)
