@@ -75,6 +75,18 @@ $admin->query(
 my @sessions = map { LockSession->new($node) } 1 .. $SESSIONS;
 my (%outcomes, $queued);
 
+# An UPDATE fails like this on stock too, if it finds a key-share lock and an
+# updater that has recorded its abort but is still in the proc array.  With any
+# other earlier updater, the error would mean that two sessions had the row.
+sub is_stock_abort_race
+{
+	my ($session) = @_;
+	my ($updater) = $session->output =~
+	  /^ERROR:  XX000: new multixact has more than one updating member: .*?(\d+) \((?:nokey)?upd\)/m;
+
+	return $updater && $admin->query("SELECT pg_xact_status('$updater')") eq 'aborted';
+}
+
 sub collect
 {
 	my @ended;
@@ -88,7 +100,7 @@ sub collect
 	for my $session (@ended)
 	{
 		$session->finish;
-		$outcomes{$_}++ for $session->errors;
+		$outcomes{ $_ eq 'XX000' && is_stock_abort_race($session) ? 'as on stock' : $_ }++ for $session->errors;
 	}
 	return;
 }
@@ -113,7 +125,7 @@ collect() while grep { $_->busy } @sessions;
 note explain \%outcomes;
 ok($queued, 'sessions waited in queues');
 ok(delete $outcomes{57014}, 'some were cancelled');
-delete $outcomes{'55P03'};
+delete @outcomes{ '55P03', 'as on stock' };
 is_deeply(\%outcomes, {}, 'there was no deadlock, and no other error');
 is( $admin->query(
 		'SELECT id, n > 0, n - (SELECT count(*) FROM journal WHERE id = hot.id) FROM hot ORDER BY id'),
