@@ -103,6 +103,8 @@ subtest 'a DDL queue behind an idle transaction' => sub {
 	$db->block($waiter, 'TABLE counter', 550);
 	finding_like($db, "idle transaction: pid $h", qr/ => .*pg_cancel_backend.*\b@{[ $third->pid ]}\b/,
 		'while it lasts, the step is to cancel the DDL');
+	finding_like($db, 'DDL queue: public.counter in postgres', qr/only queued.*ALTER TABLE counter/,
+		'the DDL has no lock yet');
 	$holder->query('COMMIT');
 	$_->finish for $third, $waiter;
 
@@ -110,7 +112,9 @@ subtest 'a DDL queue behind an idle transaction' => sub {
 		'SELECT finding, subject, wait_time > 500 FROM diagnosis',
 		"idle transaction|pid $h|t\nDDL queue|public.counter in postgres|t",
 		'afterwards both are found, costliest first');
-	like(finding('DDL queue', 'evidence'), qr/only queued.*ALTER TABLE counter/, 'the DDL');
+
+	# The last sample may have been taken after the DDL got its lock.
+	like(finding('DDL queue', 'evidence'), qr/behind AccessExclusiveLock.*for: ALTER TABLE counter/, 'the DDL');
 	like(finding('idle transaction', 'evidence'), qr/SELECT count\(\*\) FROM counter/,
 		'what the idle session last did');
 	unlike(finding('idle transaction', 'advice'), qr/_backend/, 'and nobody is left to cancel');
