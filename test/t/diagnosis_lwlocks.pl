@@ -8,6 +8,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Findings qw(findings finding_like);
+use List::Util qw(first);
 use StatsNode;
 use Test::More;
 use Time::HiRes qw(time usleep);
@@ -56,7 +57,8 @@ sub stall_once
 	return 1;
 }
 
-# Provoke a finding, with $body as the two sessions' loop.
+# Provoke a finding, with $body as the two sessions' loop.  $finding is a pattern
+# if the loop takes several locks: the subject is then the last one seen.
 sub provoke
 {
 	my ($finding, $event, $body, $pattern) = @_;
@@ -72,6 +74,12 @@ sub provoke
 	$db->query('SELECT pg_cancel_backend(' . $_->pid . ')') for $stopped, $waiter;
 	$_->finish for $stopped, $waiter;
 
+	if (ref $finding)
+	{
+		my $names = $finding;
+
+		LockSession::wait_until("the finding $names", sub { $finding = first { /$names/ } findings($db) });
+	}
 	finding_like($db, $finding, $pattern, 'is explained');
 
 	# On a busy machine the two loops really do fight over one partition, or
@@ -168,7 +176,7 @@ for my $remark ('NULL', "'temporary tables'")
 }
 
 $third->query('LISTEN news');
-provoke('NOTIFY queue: NotifyQueue',
+provoke(qr/^NOTIFY queue: NotifyQueue(?:Tail)?$/,
 	'NotifyQueue', 'PERFORM pg_notification_queue_usage() FROM generate_series(1, 1000)', qr/ => .*listener/);
 
 # commit_delay stands for a slow disk, and needs fsync.
