@@ -58,7 +58,7 @@ sub stall_once
 }
 
 # Provoke a finding, with $body as the two sessions' loop.  $finding is a pattern
-# if the loop takes several locks: the subject is then the last one seen.
+# if the loop takes several locks: the subject can then be any of them.
 sub provoke
 {
 	my ($finding, $event, $body, $pattern) = @_;
