@@ -9,9 +9,13 @@ my $primary =
   StatsNode->new('primary', 'max_standby_streaming_delay = -1', allows_streaming => 1)->node;
 $primary->safe_psql('postgres', 'CREATE TABLE t (); CREATE TABLE u ()');
 $primary->backup('base');
+
+# However late the standby asks for it, the WAL since the backup must be there.
+$primary->safe_psql('postgres', 'CHECKPOINT; SELECT pg_switch_wal(); CHECKPOINT');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
+$primary->wait_for_catchup($standby);
 
 my $db = StatsNode->attach($standby);
 my $writer = LockSession->new($primary);
