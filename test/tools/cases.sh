@@ -173,6 +173,11 @@ test_model_that_cannot_fail() {
 	echo 'init { skip }' >other.pml
 	JOBS=2 refuses '3 passed, 1 failed$' tools/testing/check-models model.pml other.pml
 
+	# A check that is killed before it has counted anything is a failure too.
+	mock_command xargs 'exit 125'
+	refuses 'stopped early.*0 passed, 1 failed$' tools/testing/check-models model.pml other.pml
+	rm "$HERE/bin/xargs"
+
 	# What has passed is not compiled again, until a file that it includes changes.
 	echo '#define SAFE true' >safe.h
 	printf '#include "safe.h"\ninit { assert(SAFE) }\n' >model.pml

@@ -90,5 +90,8 @@ tally_finish() {
 	exit 0
 }
 
-# tally_died NAME GROUP: after a script of GROUP has failed, make sure that a failure is counted.
-tally_died() { grep -qE "^[0-9]+ [1-9][0-9]* [0-9]+ $2: " "$TALLY" || fail "$1" "it stopped early"; }
+# tally_died NAME [GROUP]: after a script (of GROUP) has failed, make sure that a failure is counted.
+tally_died() {
+	tally_failed=true
+	grep -qE "^[0-9]+ [1-9][0-9]* [0-9]+ ${2:+$2: }" "$TALLY" || fail "$1" "it stopped early"
+}
