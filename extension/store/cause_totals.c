@@ -73,6 +73,8 @@ add_total(PgcCauseTotal *total, const PgcCauseTotal *other)
 		total->example = other->example;
 	if (cast_vote(&total->remark_vote, other->remark_vote.leader, other->remark_vote.lead))
 		KEEP(total->remark, other->remark);
+	if (cast_vote(&total->event_vote, other->event_vote.leader, other->event_vote.lead))
+		KEEP(total->event, other->event);
 
 	total->first_seen = is_empty ? other->first_seen : Min(total->first_seen, other->first_seen);
 	total->last_seen = Max(total->last_seen, other->last_seen);
@@ -250,12 +252,18 @@ begin_example(PgcExample *example, const PgcSample *sample, const PgcSampledPart
 }
 
 static void
+keep_event(char *kept, size_t size, const PgcSampledSession *session)
+{
+	snprintf(kept, size, "%s:%s",
+			 session->wait_event_type != NULL ? session->wait_event_type : "Lock",
+			 session->wait_event != NULL ? session->wait_event : session->object.locktype);
+}
+
+static void
 keep_sighting(PgcExample *example, const PgcSample *sample, const PgcSampledSession *session)
 {
 	begin_example(example, sample, &session->who, &session->object);
-	snprintf(example->subject, sizeof(example->subject), "%s:%s",
-			 session->wait_event_type != NULL ? session->wait_event_type : "Lock",
-			 session->wait_event != NULL ? session->wait_event : session->object.locktype);
+	keep_event(example->subject, sizeof(example->subject), session);
 
 	if (session->blocker != PGC_SAMPLE_NOBODY)
 	{
@@ -378,6 +386,9 @@ add_session(PgcCauseTable *table, const PgcSample *sample, const PgcSampledSessi
 			total->shared_us += sample->duration_us;
 		if (cast_vote(&total->remark_vote, hash_text(verdict.remark, PGC_EXAMPLE_WORD_SIZE), sample->duration_us))
 			KEEP(total->remark, verdict.remark);
+		if (session->object.locktype == NULL && session->root == PGC_SAMPLE_NOBODY &&
+			cast_vote(&total->event_vote, hash_text(session->wait_event, NAMEDATALEN), sample->duration_us))
+			keep_event(total->event, sizeof(total->event), session);
 	}
 }
 

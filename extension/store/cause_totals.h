@@ -103,6 +103,14 @@ typedef struct PgcCauseTotal
 	PgcExample	example;
 	PgcVote		remark_vote;
 	char		remark[PGC_EXAMPLE_WORD_SIZE];
+
+	/*
+	 * One cause can cover several wait events.  This is the main one among
+	 * waits with no locked object and no blocker, or empty if there were
+	 * none.
+	 */
+	PgcVote		event_vote;
+	char		event[2 * PGC_EXAMPLE_WORD_SIZE];
 } PgcCauseTotal;
 
 typedef struct PgcCauseTable

@@ -191,8 +191,9 @@ static void
 put_example(PgcRow *row, PgcReader *reader, const PgcCauseTotal *total)
 {
 	const PgcExample *example = &total->example;
+	bool		has_main_event = total->event[0] != '\0' && !example->has_object;
 
-	pgc_row_text(row, pgc_text(reader, example->subject, example->root.dbid));
+	pgc_row_text(row, pgc_text(reader, has_main_event ? total->event : example->subject, example->root.dbid));
 	pgc_row_text(row, is_worth_a_name(total) ? object_name(reader, example) : NULL);
 	pgc_row_text(row, database_name(reader, example));
 	put_pid(row, example->who.pid);

@@ -8,7 +8,6 @@ use strict;
 use warnings FATAL => 'all';
 
 use Findings qw(findings finding_like);
-use List::Util qw(first);
 use StatsNode;
 use Test::More;
 use Time::HiRes qw(time usleep);
@@ -39,15 +38,21 @@ sub is_stalled
 	return $stalled;
 }
 
+sub stop_somewhere
+{
+	usleep(rand 3000);
+	kill 'STOP', $stopped->pid;
+	usleep(3000);
+	return;
+}
+
 # Stop one session for as long as the other goes on waiting for $event.
 sub stall_once
 {
 	my ($event) = @_;
 	my $until = time + $STALL_SECONDS;
 
-	usleep(rand 3000);
-	kill 'STOP', $stopped->pid;
-	usleep(3000);
+	stop_somewhere();
 	while (time < $until)
 	{
 		return 0 unless is_stalled($event);
@@ -57,29 +62,36 @@ sub stall_once
 	return 1;
 }
 
-# Provoke a finding, with $body as the two sessions' loop.  $finding is a pattern
-# if the loop takes several locks: the subject can then be any of them.
+sub start_loops
+{
+	my ($body) = @_;
+
+	$_->submit("DO \$\$ BEGIN LOOP $body; END LOOP; END \$\$") for $stopped, $waiter;
+	return;
+}
+
+sub end_loops
+{
+	$db->query('SELECT pg_cancel_backend(' . $_->pid . ')') for $stopped, $waiter;
+	$_->finish for $stopped, $waiter;
+	return;
+}
+
+# Provoke a finding, with $body as the two sessions' loop.
 sub provoke
 {
 	my ($finding, $event, $body, $pattern) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	$_->submit("DO \$\$ BEGIN LOOP $body; END LOOP; END \$\$") for $stopped, $waiter;
+	start_loops($body);
 	LockSession::wait_until(
 		"a stall on $event",
 		sub {
 			$db->query('SELECT contention.reset()');
 			return stall_once($event);
 		});
-	$db->query('SELECT pg_cancel_backend(' . $_->pid . ')') for $stopped, $waiter;
-	$_->finish for $stopped, $waiter;
+	end_loops();
 
-	if (ref $finding)
-	{
-		my $names = $finding;
-
-		LockSession::wait_until("the finding $names", sub { $finding = first { /$names/ } findings($db) });
-	}
 	finding_like($db, $finding, $pattern, 'is explained');
 
 	# On a busy machine the two loops really do fight over one partition, or
@@ -176,8 +188,16 @@ for my $remark ('NULL', "'temporary tables'")
 }
 
 $third->query('LISTEN news');
-provoke(qr/^NOTIFY queue: NotifyQueue(?:Tail)?$/,
-	'NotifyQueue', 'PERFORM pg_notification_queue_usage() FROM generate_series(1, 1000)', qr/ => .*listener/);
+my $queue_usage = 'PERFORM pg_notification_queue_usage() FROM generate_series(1, 1000)';
+provoke('NOTIFY queue: NotifyQueue', 'NotifyQueue', $queue_usage, qr/ => .*listener/);
+
+# That loop takes a second lock of the same cause.  Reading diagnosis takes a sample of this wait.
+start_loops($queue_usage);
+LockSession::wait_until('a stall on NotifyQueueTail', sub { stop_somewhere(); is_stalled('NotifyQueueTail') });
+is($db->query("SELECT subject FROM diagnosis WHERE finding = 'NOTIFY queue'"),
+	'NotifyQueue', 'the subject is the lock that cost most, and not the last one seen');
+kill 'CONT', $stopped->pid;
+end_loops();
 
 # commit_delay stands for a slow disk, and needs fsync.
 $db->query('ALTER SYSTEM SET fsync = on; ALTER SYSTEM SET commit_delay = 50000; ALTER SYSTEM SET commit_siblings = 0');

@@ -80,7 +80,7 @@ COMMENT ON COLUMN contention.evidence.new_roots IS
 COMMENT ON COLUMN contention.evidence.remark IS
     'What the session at the head of the chain was mostly doing. For a DDL queue, whether the DDL had lock_yield_timeout set.';
 COMMENT ON COLUMN contention.evidence.subject IS
-    'The wait event, prepared transaction, call site or setting that it is about. This column and the following ones come from one sample, as an example.';
+    'The wait event, prepared transaction, call site or setting that it is about. If the cause covers several internal locks, it is the one that had most of the waiting. Otherwise it comes from one sample, as an example. The following columns always come from that sample.';
 COMMENT ON COLUMN contention.evidence.object IS
     'The table or other locked object. It is looked up only if there was enough waiting for a finding, and is NULL otherwise.';
 COMMENT ON COLUMN contention.evidence.datname IS
