@@ -170,16 +170,17 @@ sub start_job
 }
 
 # Serialization failures and deadlocks are expected, and the errors that follow
-# them in a transaction that has failed.
+# them in a transaction that has failed.  await_replay() may cancel a standby's reader.
 sub collect
 {
 	my ($self, $actor) = @_;
 	my $session = $actor->{session};
 	my $state = $session->finish;
+	my %expected = map { $_ => 1 } qw(40001 40P01 25P02), $actor->{job} =~ /^standby reads/ ? '57014' : ();
 
 	$self->{outcomes}{ $state eq 'ok' ? $actor->{job} : $state }++;
 	push @{ $self->{faults} }, "$actor->{job}: " . $session->output
-	  if $session->lost || grep { !/^(?:40001|40P01|25P02)$/ } $session->errors;
+	  if $session->lost || grep { !$expected{$_} } $session->errors;
 	return;
 }
 
@@ -207,6 +208,24 @@ sub flush_wal
 	return $self->{primary}->safe_psql('postgres', q{SELECT pg_logical_emit_message(false, 'flush', '', true)});
 }
 
+# Replay can wait for the snapshot of a reader that waits for replay's lock.  PostgreSQL
+# leaves that deadlock to max_standby_streaming_delay, which is off here, so cancel the reader.
+sub await_replay
+{
+	my ($lsn) = @_;
+
+	return [
+		replay => qq{DO \$\$ BEGIN
+			WHILE pg_last_wal_replay_lsn() < '$lsn' LOOP
+				PERFORM pg_cancel_backend(reader.pid) FROM pg_stat_activity reader, pg_stat_activity replay
+				WHERE reader.wait_event_type = 'Lock' AND reader.backend_xmin IS NOT NULL
+					AND replay.wait_event = 'RecoveryConflictSnapshot';
+				COMMIT;
+				PERFORM pg_sleep(0.005);
+			END LOOP; END \$\$}
+	];
+}
+
 sub run_phase
 {
 	my ($self, $phase) = @_;
@@ -218,12 +237,7 @@ sub run_phase
 	$self->run_jobs(\@readers, $subjects, @actors);
 	return if @{ $self->{faults} };
 
-	my $lsn = $self->flush_wal;
-	$self->{on_standby}{jobs} = [
-		[   replay => "DO \$\$ BEGIN WHILE pg_last_wal_replay_lsn() < '$lsn' LOOP
-						 COMMIT; PERFORM pg_sleep(0.005); END LOOP; END \$\$"
-		]
-	];
+	$self->{on_standby}{jobs} = [ await_replay($self->flush_wal) ];
 	$self->run_jobs(\@readers, $subjects, $self->{on_standby});
 	return;
 }

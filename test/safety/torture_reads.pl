@@ -9,6 +9,7 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib "$FindBin::RealBin/../perl";
 use List::Util qw(max shuffle);
+use LockSession;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use ReadLoad;
@@ -101,6 +102,29 @@ sub run_round
 	return 1;
 }
 
+# Make replay wait for the snapshot of a reader that waits for replay's lock.
+# The load meets this only now and then, and must get out of it.
+sub check_deadlock_with_replay
+{
+	my $load = ReadLoad->new(@nodes);
+	my ($writer, $locker, $reader, $observer) = map { LockSession->new($_) } ($primary) x 2, ($standby) x 2;
+
+	# The writer is older than the locker, so that VACUUM can remove the rows that it replaces.
+	$writer->query('BEGIN; SELECT transfer(2)');
+	$locker->query('BEGIN; LOCK moving_rows');
+	$load->flush_wal;
+	$primary->wait_for_replay_catchup($standby);
+	$reader->block($observer, 'SELECT count(*) FROM moving_rows');
+	$writer->query('COMMIT; VACUUM ledger');
+	$locker->query('COMMIT');
+
+	$load->run_phase('calm');
+	$load->finish;
+	is($reader->finish, '57014', 'the load cancels a reader that is deadlocked with replay');
+	is(join("\n", $load->faults), '', 'and its answers stay right');
+	return;
+}
+
 # A failed REINDEX CONCURRENTLY leaves an invalid index.
 sub amcheck
 {
@@ -129,6 +153,7 @@ for (my $round = 1; run_round($seed++, $ENV{TORTURE_SECONDS} ? 3 : 1); $round++)
 
 if (Test::More->builder->is_passing)
 {
+	check_deadlock_with_replay();
 	amcheck($primary);
 	$standby->promote;
 	amcheck($standby);
