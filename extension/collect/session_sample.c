@@ -269,6 +269,7 @@ add_snapshot_waits(Look *look)
 		uint32		event = look->members[i].wait_event_info;
 		PGPROC	   *proc = NULL;
 		int			blocker;
+		int			root;
 
 		if (look->sessions[i].object.locktype != NULL)
 			continue;
@@ -280,8 +281,15 @@ add_snapshot_waits(Look *look)
 			continue;
 
 		blocker = include(look, pgc_proc_ref(proc));
-		set_blocker(look, i, blocker,
-					look->sessions[blocker].root != PGC_SAMPLE_NOBODY ? look->sessions[blocker].root : blocker);
+		root = look->sessions[blocker].root;
+
+		/*
+		 * The blocker may be waiting for a lock of this very session.  The
+		 * server does not detect such a deadlock.
+		 */
+		if (root == PGC_SAMPLE_NOBODY || root == i)
+			root = blocker;
+		set_blocker(look, i, blocker, root);
 		look->sessions[i].blocker_holds = true;
 	}
 }

@@ -208,7 +208,7 @@ judge_root(const PgcSample *sample, const PgcSampledSession *root)
 {
 	bool		stalled = has_stalled(sample, root->blocking_since);
 
-	/* It is part of a cycle, which the deadlock detector has yet to find. */
+	/* It is part of a cycle, so it is no more to blame than the others. */
 	if (root->object.locktype != NULL)
 		return PGC_CAUSE_NONE;
 

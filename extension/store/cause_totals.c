@@ -277,8 +277,13 @@ keep_sighting(PgcExample *example, const PgcSample *sample, const PgcSampledSess
 			 session->blocker_holds && blocker->lock_query != NULL ? blocker->lock_query : blocker->who.query);
 	}
 
-	/* A cycle has no root worth naming. */
-	if (session->root != PGC_SAMPLE_NOBODY && sample->sessions[session->root].object.locktype == NULL)
+	/*
+	 * A cycle of lock waits has no root worth naming.  A cycle through a wait
+	 * for a snapshot has, since the server will not break it.
+	 */
+	if (session->root != PGC_SAMPLE_NOBODY &&
+		(sample->sessions[session->root].object.locktype == NULL ||
+		 (session->object.locktype == NULL && session->root == session->blocker)))
 	{
 		const PgcSampledSession *root = &sample->sessions[session->root];
 		bool		is_client = root->kind != NULL && strcmp(root->kind, "client") == 0;

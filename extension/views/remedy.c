@@ -161,6 +161,12 @@ add_leftovers(StringInfo advice, const PgcParty *party)
 						 party->session.pid);
 }
 
+static bool
+waits_for_pin(const PgcSession *session)
+{
+	return (session->wait_event_info & 0xFF000000U) == PGC_WAIT_BUFFER_PIN;
+}
+
 /* What a running statement is itself held up by, as the end of a sentence */
 static const char *
 describe_own_wait(const PgcSession *session)
@@ -172,7 +178,7 @@ describe_own_wait(const PgcSession *session)
 	if (session->wait_event_info == WAIT_EVENT_SAFE_SNAPSHOT &&
 		GetSafeSnapshotBlockingPids(session->pid, &pid, 1) > 0)
 		return psprintf(", and is itself waiting for the serializable transaction of pid %d to end", pid);
-	if ((session->wait_event_info & 0xFF000000U) == PGC_WAIT_BUFFER_PIN)
+	if (waits_for_pin(session))
 		return ", and is itself waiting for a page that another session's open cursor or scan has pinned";
 	return psprintf(", and is now in wait event %s:%s", pgstat_get_wait_event_type(session->wait_event_info),
 					pgstat_get_wait_event(session->wait_event_info));
@@ -259,6 +265,11 @@ root_step(PgcReader *reader, const PgcParty *root)
 		case PGC_ROOT_WRAPAROUND:
 			return "Let it finish; pg_stat_progress_vacuum shows how far it is.";
 		case PGC_ROOT_REPLAY:
+			if (session->wait_event_info == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT ||
+				session->wait_event_info == WAIT_EVENT_RECOVERY_CONFLICT_TABLESPACE ||
+				waits_for_pin(session))
+				return "That transaction may have ended already, because replay is itself waiting for a reader on this standby. "
+					"See the finding \"replay blocked\" in contention.diagnosis.";
 			return "Nothing can be done on this standby: find that transaction on the primary, and check that replay is not paused or behind.";
 		case PGC_ROOT_SERVICE:
 			return "Wait for it, or stop the subscription or job that it belongs to. Its process alone would only be started again.";

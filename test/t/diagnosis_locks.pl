@@ -163,6 +163,22 @@ subtest 'waits for old transactions' => sub {
 	release_all();
 };
 
+subtest 'a deadlock through a wait for a snapshot' => sub {
+	my $writer = shift @pool;
+	my $pid = $writer->pid;
+
+	$writer->query('BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO orders VALUES (2)');
+	waiter('BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY DEFERRABLE; LOCK keys IN ACCESS SHARE MODE; TABLE keys');
+	$db->settle('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $waiters[0]->pid, 'SafeSnapshot');
+	$db->block($writer, 'LOCK keys');
+	$db->clear;
+	finding_like($db, 'deferrable reader: SafeSnapshot', qr/In the way: pid $pid\b/, 'the writer, not the reader itself');
+	$db->query("SELECT pg_cancel_backend($pid)");
+	$writer->finish;
+	push @holders, $writer;
+	release_all();
+};
+
 subtest 'a standby that has gone' => sub {
 	$db->query("ALTER SYSTEM SET synchronous_standby_names = 'gone'; SELECT pg_reload_conf()");
 	$db->clear;

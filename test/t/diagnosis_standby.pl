@@ -62,6 +62,31 @@ findings_are($db, [ 'replay blocked: Lock:relation', "idle transaction: pid $r" 
 $reader->query('COMMIT');
 $other->finish;
 
+# The reader waits for replay's lock, and replay for the reader's snapshot.  PostgreSQL does not detect this deadlock.
+replay('CREATE TABLE v AS SELECT 1 n');
+start_afresh();
+my $deleter = LockSession->new($primary);
+$deleter->query('BEGIN; DELETE FROM v');
+replay('BEGIN; LOCK t');
+$primary->wait_for_catchup($standby);
+$db->block($reader, 'TABLE t');
+$deleter->query('COMMIT; VACUUM (TRUNCATE off) v');
+replay('COMMIT');
+finding_like(
+	$db,
+	'replay blocked: IPC:RecoveryConflictSnapshot',
+	qr/pid $r \(report\).* => .*cancel it/,
+	'the reader that is deadlocked with replay');
+finding_like($db, 'replay lock: public.t in postgres', qr/ => .*"replay blocked"/, 'which comes first');
+findings_are(
+	$db,
+	[ 'replay blocked: IPC:RecoveryConflictSnapshot', 'replay lock: public.t in postgres' ],
+	'replay is not in its own way');
+$db->expect(q{SELECT advice ~ '"replay blocked"' FROM blockers}, 't', 'blockers does not send us to the primary');
+$db->query("SELECT pg_cancel_backend($r)");
+is($reader->finish, '57014', 'cancelling the reader');
+is($other->attempt('TABLE t'), 'ok', 'lets replay go on and release its lock');
+
 start_afresh();
 $reader->submit('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM u; SELECT pg_sleep(600)');
 $db->settle("SELECT wait_event FROM pg_stat_activity WHERE pid = $r", 'PgSleep');

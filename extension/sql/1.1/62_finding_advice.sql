@@ -100,12 +100,14 @@ RETURN CASE finding
         'Replay waits for this standby''s readers, so the standby falls behind until they end or '
         'max_standby_streaming_delay cancels them. Shorten those transactions, or lower that setting.',
         CASE WHEN e.subject = 'IPC:RecoveryConflictSnapshot'
-             THEN ' hot_standby_feedback = on avoids the conflict, at the cost of bloat on the primary.'
+             THEN ' If the reader is waiting for a lock that replay holds, neither can go on: cancel it.'
+                  ' hot_standby_feedback = on avoids the conflict, at the cost of bloat on the primary.'
              WHEN starts_with(e.subject, 'Lock:')
              THEN ' The lock comes from DDL on the primary, or from VACUUM truncating the table.' END)
     WHEN 'replay lock' THEN
         'A transaction on the primary holds an exclusive lock on the table, and replay holds it here until that '
-        'transaction ends. Nothing on the standby can release it: finish that transaction, and keep DDL short.'
+        'transaction ends. Finish that transaction, and keep DDL short. If there is also a finding "replay blocked", '
+        'deal with that first, because replay may not have reached the transaction''s end.'
     WHEN 'recovery conflict' THEN concat(
         'Retry the statement, or raise max_standby_streaming_delay, which lets the standby fall further behind.',
         CASE WHEN e.subject ~ 'row versions'
